@@ -1,0 +1,3 @@
+from resight.cli.main import main
+
+main()

@@ -1,0 +1,65 @@
+"""Writing files so that a crash, a full disk or a second writer cannot damage them."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from resight.base.errors import ResightError
+from resight.base.types import StrPath
+
+
+@contextmanager
+def replacing(path: StrPath) -> Iterator[IO[bytes]]:
+    """A stream whose bytes take the place of `path` only once they are all on the disk."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write(path: StrPath, content: bytes | str) -> Path:
+    with replacing(path) as stream:
+        stream.write(content.encode() if isinstance(content, str) else content)
+    return Path(path)
+
+
+def write_json(path: StrPath, value: object) -> None:
+    write(path, json.dumps(value, indent=2) + "\n")
+
+
+@contextmanager
+def sole_writer(folder: Path, wait: float = 0) -> Iterator[None]:
+    """Hold the folder's lock, and clear away what a killed writer left."""
+    from filelock import FileLock, Timeout
+
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock")
+    try:
+        lock.acquire(timeout=wait)
+    except Timeout:
+        raise ResightError(
+            f"Another process is writing to {folder}. Try again when it has finished."
+        ) from None
+    try:
+        for leftover in folder.glob(".*.partial"):
+            leftover.unlink()
+        yield
+    finally:
+        lock.release()
+
+
+def cache_folder() -> Path:
+    """Where derived files are kept. It is safe to delete."""
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("RESIGHT_CACHE") or user_cache_path("resight"))

@@ -1,0 +1,56 @@
+"""The entry point. A command's code is imported only when it runs."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from resight import __version__
+from resight.base.errors import ResightError
+
+COMMANDS = {
+    "demo": ("research", "The whole story on generated people, ending in a report"),
+    "index": ("galleries", "Add pictures, folders or videos to a gallery"),
+    "search": ("galleries", "Find a person in a gallery"),
+    "link": ("galleries", "Join tracks across videos into people"),
+    "serve": ("galleries", "Open a gallery as a web page and an HTTP API"),
+    "forget": ("galleries", "Remove a person or a source from a gallery, for good"),
+    "compare": ("models", "Score two pictures against each other"),
+    "embed": ("models", "Write the embeddings of pictures to a file"),
+    "adapt": ("models", "Fit a model to new cameras without labels"),
+    "calibrate": ("models", "Fit the same/different threshold to a site"),
+    "export": ("models", "Write a model as ONNX"),
+    "info": ("models", "Show the settings and cost of a recipe or a model"),
+    "data": ("research", "Show what a data set holds, and what is wrong with it"),
+    "train": ("research", "Train a recipe"),
+    "evaluate": ("research", "Score a model on a data set"),
+    "reproduce": ("research", "Run a table from either paper"),
+    "explain": ("research", "Draw what a model looks at"),
+}
+
+HELP = "\n".join(
+    [
+        "usage: resight COMMAND [--help] ...\n\nFind the same person across cameras.\n",
+        *(f"  {name:<11}{summary}" for name, (_, summary) in COMMANDS.items()),
+    ]
+)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if name in ("-h", "--help", "--version"):
+        print(__version__ if name == "--version" else HELP)
+        return
+    if name not in COMMANDS:
+        sys.exit(f"resight: there is no command {name!r}. Choose from {', '.join(COMMANDS)}.")
+    from resight.cli.options import run
+
+    try:
+        run(getattr(import_module(f"resight.cli.{COMMANDS[name][0]}"), name), rest)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (ResightError, OSError) as error:
+        sys.exit(f"resight: {error}")
+    except KeyboardInterrupt:
+        print("Stopped. Run the same command again to go on.", file=sys.stderr)
+        sys.exit(130)

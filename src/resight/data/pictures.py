@@ -1,0 +1,161 @@
+"""Finding and decoding pictures."""
+
+import os
+import warnings
+from collections.abc import Collection, Iterable, Iterator
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from resight.base.errors import ResightError, first_line, require
+from resight.base.threads import batched, thread_map
+from resight.base.types import Array, StrPath
+
+Picture = StrPath | bytes | Image.Image | Array
+"""A file, a file's bytes, a PIL image, or a uint8 RGB array [height, width, 3]."""
+
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM")
+SUFFIXES = frozenset(".jpg .jpeg .jfif .png .webp .bmp .tif .tiff .gif .ppm .pgm .heic".split())
+MAX_PIXELS = 120_000_000
+
+# Pillow warns below our own limit.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+class UnreadablePicture(ResightError):
+    def __init__(self, name: str, reason: str) -> None:
+        super().__init__(name, reason)
+        self.name, self.reason = name, reason
+
+    def __str__(self) -> str:
+        return f"Cannot read {self.name}: {self.reason}."
+
+
+def is_litter(name: str) -> bool:
+    return name.startswith(".") or name in ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
+
+
+def suffix(path: str) -> str:
+    return os.path.splitext(path)[1].lower()
+
+
+def find_files(folder: StrPath, suffixes: Collection[str] = SUFFIXES) -> Iterator[str]:
+    """The pictures under a folder, in a fixed order. Links are followed, but not in circles."""
+
+    def walk(path: str, above: frozenset[str]) -> Iterator[str]:
+        if (real := os.path.realpath(path)) in above:
+            return
+        for entry in sorted(os.scandir(path), key=lambda entry: entry.name):
+            if is_litter(entry.name):
+                continue
+            if entry.is_dir():
+                yield from walk(entry.path, above | {real})
+            elif suffix(entry.name) in suffixes:
+                yield entry.path
+
+    return walk(os.fspath(folder), frozenset())
+
+
+def subfolders(folder: Path) -> dict[str, Path]:
+    """A folder's subfolders by lower-case name."""
+    found = (entry for entry in os.scandir(folder) if entry.is_dir())
+    return {entry.name.lower(): Path(entry.path) for entry in found if not is_litter(entry.name)}
+
+
+def open_picture(picture: Picture) -> Image.Image:
+    """The picture, upright and in RGB."""
+    if isinstance(picture, np.ndarray):
+        return _from_array(picture)
+    name = os.fspath(picture) if isinstance(picture, str | os.PathLike) else "the picture"
+    try:
+        if isinstance(picture, Image.Image):
+            return _upright_rgb(picture)
+        source = BytesIO(picture) if isinstance(picture, bytes) else picture
+        with Image.open(source, formats=FORMATS) as image:
+            return _upright_rgb(image)
+    except UnidentifiedImageError:
+        raise UnreadablePicture(name, f"it is empty or not one of {', '.join(FORMATS)}") from None
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        reason = getattr(error, "strerror", None) or first_line(error)
+        raise UnreadablePicture(name, reason.rstrip(".")) from None
+
+
+def _upright_rgb(image: Image.Image) -> Image.Image:
+    pixels = image.width * image.height
+    require(0 < pixels <= MAX_PIXELS, f"it has {pixels:,} pixels; the limit is {MAX_PIXELS:,}")
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith("I"):  # 16-bit grey, which convert() would clip to white
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.mode == "P":
+        image = image.convert("RGBA")
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _from_array(array: Array) -> Image.Image:
+    require(
+        array.dtype == np.uint8
+        and array.size
+        and (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))),
+        f"A picture as an array must be uint8 [height, width, 3], not {array.dtype} {array.shape}.",
+    )
+    return _upright_rgb(Image.fromarray(array))
+
+
+def resized(picture: Picture, size: tuple[int, int]) -> Array:
+    """The picture's bytes at a network's input size, as [height, width, 3]."""
+    height, width = size
+    return np.asarray(open_picture(picture).resize((width, height), Image.Resampling.BILINEAR))
+
+
+def decode_files(
+    paths: Iterable[str], size: tuple[int, int] | None, skipped: dict[str, str]
+) -> Iterator[Array]:
+    """Each readable file at `size` (None only checks it). The others go into `skipped`."""
+
+    def decode(path: str) -> Array | UnreadablePicture:
+        try:
+            return resized(path, size) if size else np.array(open_picture(path).size)
+        except UnreadablePicture as error:
+            return error
+
+    for chunk in thread_map(lambda chunk: [decode(path) for path in chunk], batched(paths, 64)):
+        for result in chunk:
+            if isinstance(result, UnreadablePicture):
+                skipped[result.name] = result.reason
+            else:
+                yield result
+
+
+def clip_box(box: Iterable[float], width: int, height: int) -> tuple[int, int, int, int] | None:
+    """The whole pixels of (left, top, right, bottom) inside a frame, or None if there are none."""
+    edges = np.asarray(list(box), float)
+    require(
+        edges.shape == (4,) and np.isfinite(edges).all(),
+        f"A box is four numbers (left, top, right, bottom), not {edges.tolist()}.",
+    )
+    left, top, right, bottom = np.clip(edges.round(), 0, (width, height) * 2).astype(int).tolist()
+    return (left, top, right, bottom) if right > left and bottom > top else None
+
+
+def crop(picture: Picture, box: Iterable[float] | None) -> Image.Image:
+    image = open_picture(picture)
+    if box is None:
+        return image
+    if (inside := clip_box(box, *image.size)) is None:
+        raise ResightError(
+            f"The box {box} covers nothing of the {image.width}×{image.height} picture. "
+            "Give it as left, top, right, bottom in pixels."
+        )
+    return image.crop(inside)
+
+
+def encode(image: Image.Image, most: tuple[int, int] = (512, 256)) -> bytes:
+    """A JPEG good enough to embed again, no larger than `most` and with no metadata."""
+    small = image.copy()
+    small.info.clear()
+    small.thumbnail(most[::-1], Image.Resampling.BILINEAR)
+    stream = BytesIO()
+    small.save(stream, "JPEG", quality=95, subsampling=0)
+    return stream.getvalue()

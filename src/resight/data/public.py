@@ -1,0 +1,126 @@
+"""Readers for the public benchmarks' layouts. Each returns None for a folder that is not its."""
+
+import os
+import re
+from pathlib import Path
+
+from resight.base.errors import ResightError, require
+from resight.data.pictures import find_files, subfolders
+from resight.data.samples import SPLITS, Dataset, Sample, camera_name
+from resight.data.tables import read_text
+
+FOLDERS = ("bounding_box_train", "query", "bounding_box_test")
+JUNK = "-1"
+_NAME = re.compile(r"(.+?)_c([0-9]+)", re.IGNORECASE)
+_MARKET = re.compile(r"[0-9]{4}_c[0-9]s[0-9]_[0-9]{6}_[0-9]{2}\.")
+_DUKE = re.compile(r"[0-9]{4}_c[0-9]_f[0-9]{7}\.")
+
+
+def research_only(name: str) -> tuple[str]:
+    return (f"Research use only: trained on {name}.",)
+
+
+def parse_name(path: str) -> Sample | None:
+    """The sample that a name starting PERSON_cCAMERA describes."""
+    match = _NAME.match(os.path.basename(path))
+    return Sample(path, match[1], camera_name(match[2])) if match else None
+
+
+def in_person_folder(path: str, root: Path) -> Sample | None:
+    """The sample for PERSON/picture, with the camera if a subfolder or the name gives it."""
+    person, *rest = path[len(os.fspath(root)) :].lstrip(os.sep).split(os.sep)
+    if not rest:
+        return None
+    if len(rest) > 1 and re.fullmatch(r"(c|cam|camera)[ _-]?[0-9]+", rest[0], re.IGNORECASE):
+        return Sample(path, person, camera_name(rest[0]))
+    named = parse_name(path)
+    return named if named and named.person == person else Sample(path, person)
+
+
+def read_three_folders(root: Path) -> Dataset | None:
+    """Market-1501, DukeMTMC-reID, Occluded-Duke, CUHK03-NP, and any set laid out like them."""
+    inside = subfolders(root)
+    folders = [inside.get(usual) or inside.get(plain) for usual, plain in zip(FOLDERS, SPLITS)]
+    if not any(folders):
+        return None
+    skipped: dict[str, str] = {}
+
+    def read(folder: Path | None) -> list[Sample]:
+        samples = []
+        for path in find_files(folder) if folder else ():
+            assert folder
+            if (sample := in_person_folder(path, folder) or parse_name(path)) is None:
+                skipped[path] = "its name does not start with PERSON_cCAMERA"
+            elif sample.person != JUNK:
+                samples.append(sample)
+        return samples
+
+    train, query, gallery, extra = map(read, [*folders, inside.get("gt_bbox")])
+    name = _benchmark_name(root, train, query, gallery)
+    terms = research_only(name) if name else ()
+    return Dataset(name or "three folders", train, query, gallery, extra, skipped, terms=terms)
+
+
+def _benchmark_name(root: Path, *splits: list[Sample]) -> str | None:
+    train, query, gallery = ({os.path.basename(s.path) for s in split} for split in splits)
+    names = train | query | gallery
+    if names and all(map(_MARKET.match, names)):
+        return "Market-1501"
+    if names and all(map(_DUKE.match, names)):
+        occluded = query & gallery or "occluded" in root.name.lower()
+        return "Occluded-Duke" if occluded else "DukeMTMC-reID"
+    if root.name.lower() in ("detected", "labeled", "labelled"):
+        return "CUHK03-NP " + ("detected" if root.name.lower() == "detected" else "labelled")
+    return None
+
+
+def read_occluded_lists(root: Path) -> Dataset | None:
+    """Occluded-Duke as three lists of names over a DukeMTMC-reID tree."""
+    near = [root, *subfolders(root).values()]
+    lists = next((at for at in near if all((at / f"{s}.list").is_file() for s in SPLITS)), None)
+    if lists is None:
+        return None
+    tree = next((at for at in [*near, root.parent] if (at / FOLDERS[2]).is_dir()), None)
+    if tree is None:
+        raise ResightError(f"The lists in {lists} need DukeMTMC-reID's three folders beside them.")
+
+    def read(split: str, folder: str) -> list[Sample]:
+        samples = []
+        for name in read_text(lists / f"{split}.list").split():
+            path = tree / folder / name
+            sample = parse_name(str(path if path.exists() else tree / FOLDERS[2] / name))
+            if sample is None:
+                raise ResightError(f"{lists / split}.list: {name!r} is not a DukeMTMC name.")
+            samples.append(sample)
+        return samples
+
+    train, query, gallery = map(read, SPLITS, FOLDERS)
+    return Dataset("Occluded-Duke", train, query, gallery, terms=research_only("Occluded-Duke"))
+
+
+def read_msmt17(root: Path) -> Dataset | None:
+    """MSMT17 V1 or V2. The validation list joins the training list, as in BCD-Net."""
+    if not (root / "list_train.txt").is_file():
+        return None
+    second = (root / "mask_train_v2").is_dir()
+    train, test = ("mask_train_v2", "mask_test_v2") if second else ("train", "test")
+    require((root / train).is_dir(), f"{root} has MSMT17's lists but no train or mask_train_v2.")
+
+    def read(split: str, folder: str, prefix: str) -> list[Sample]:
+        file, samples = root / f"list_{split}.txt", []
+        for number, line in enumerate(read_text(file).splitlines(), 1):
+            if match := re.fullmatch(r"\s*(\S+?_[0-9]+_([0-9]+)_\S+)\s+([0-9]+)\s*", line):
+                path = os.path.join(root, folder, match[1])
+                samples.append(Sample(path, prefix + match[3], camera_name(match[2])))
+            else:
+                require(not line.strip(), f"{file}, line {number}: expected a path and a person.")
+        return samples
+
+    # Both halves number their people from 0.
+    return Dataset(
+        "MSMT17 V2" if second else "MSMT17 V1",
+        read("train", train, "train-") + read("val", train, "train-"),
+        read("query", test, "test-"),
+        read("gallery", test, "test-"),
+        terms=research_only("MSMT17"),
+    )

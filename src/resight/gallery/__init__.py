@@ -1,0 +1,1 @@
+"""Stored embeddings: add, search, link and forget."""

@@ -1,0 +1,1 @@
+"""From pictures to embeddings, here or in an exported file."""

@@ -1,0 +1,98 @@
+"""Static int8 convolutions, in the QDQ form that ONNX Runtime, OpenVINO and TensorRT read.
+
+ONNX Runtime's own quantiser needs pictures and seconds for each set of weights. Here the
+activation ranges are stored with the model, so each camera's weights are quantised as it loads.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+from onnx import NodeProto, helper
+
+from resight.base.threads import batched
+from resight.base.types import Array
+from resight.inference.graph import Graph
+from resight.inference.sessions import open_session
+from resight.inference.tracing import INPUT
+from resight.spec.modelfile import Ranges
+from resight.spec.settings import Preprocessing
+
+LARGEST_WEIGHT = 64
+"""Processors without VNNI add two uint8 × int8 products in 16 bits, and 2 × 255 × 64 still fits.
+
+With weights up to 127 the sum would saturate, and those processors would give wrong vectors.
+"""
+HEADROOM = 1.6
+"""Ranges are this much wider than a typical batch's, since other cameras' pictures exceed them."""
+
+
+def measure_ranges(graph: Graph, settings: Preprocessing, pictures: Iterable[Array]) -> Ranges:
+    """The range of each value that flows into or out of a convolution over a feature map."""
+    readers = graph.readers()
+
+    def activated(name: str) -> str:
+        relu = [node.op_type for node in readers[name]] == ["Relu"]
+        return readers[name][0].output[0] if relu else name
+
+    names: dict[str, None] = {}
+    for node in graph.nodes:
+        joins = node.op_type == "Add" and all(name in names for name in node.input)
+        if node.op_type == "Conv" or joins:
+            names |= dict.fromkeys([node.input[0], activated(node.output[0])])
+    session = open_session(graph.to_onnx(settings, "bytes", list(names)).SerializeToString())
+    extremes: dict[str, list[tuple[float, float]]] = {}
+    for batch in map(np.stack, batched(pictures, 4)):
+        for name, values in zip(names, session.run(list(names), {"images": batch})):
+            # Pooled vectors cost little, and rounding them costs much.
+            if values[0, 0].size > 1:
+                extremes.setdefault(name, []).append((values.min(), values.max()))
+    typical = {
+        name: (HEADROOM * np.mean(found, axis=0)).tolist() for name, found in extremes.items()
+    }
+    pixels = (np.array([[0], [1]]) - settings.mean) / settings.std
+    typical[INPUT] = [float(pixels.min()), float(pixels.max())]
+    return {name: (min(low, 0.0), max(high, 1e-6)) for name, (low, high) in typical.items()}
+
+
+def quantise(graph: Graph, ranges: Ranges) -> None:
+    """Round each value in `ranges` to uint8, and the weights of convolutions on them to int8."""
+    nodes: list[NodeProto] = []
+    steps = {name: np.float32((high - low) / 255) for name, (low, high) in ranges.items()}
+    rounded: set[str] = set()
+
+    def restored(name: str, integers: str, scale: Array, zero: Array) -> str:
+        grid = graph.constant(f"{name}.scale", scale), graph.constant(f"{name}.zero", zero)
+        if integers not in graph.constants:
+            nodes.append(helper.make_node("QuantizeLinear", [name, *grid], [integers]))
+        nodes.append(
+            helper.make_node("DequantizeLinear", [integers, *grid], [f"{name}.dq"], axis=0)
+        )
+        return f"{name}.dq"
+
+    def rounded_constant(name: str, scale: Array, kind: type) -> str:
+        integers = np.rint(graph.constants[name].T / scale).T.astype(kind)
+        return restored(
+            name, graph.constant(f"{name}.q", integers), scale, np.zeros(len(scale), kind)
+        )
+
+    for node in graph.nodes:
+        if node.op_type == "Conv" and (step := steps.get(node.input[0])):
+            weight, bias = node.input[1], [name for name in node.input[2:] if name]
+            scale = np.abs(graph.constants[weight]).max(axis=(1, 2, 3)) / LARGEST_WEIGHT
+            for name in bias:  # a channel with next to no weights must still fit its bias in int32
+                scale = np.maximum(scale, np.abs(graph.constants[name]) / step / 2**30)
+            scale = np.maximum(scale, np.float32(1e-12))
+            node.input[1:] = [
+                rounded_constant(weight, scale, np.int8),
+                *(rounded_constant(name, scale * step, np.int32) for name in bias),
+            ]
+        for position, name in enumerate(node.input):
+            if name in steps:
+                if name not in rounded:
+                    zero = np.array(round(-ranges[name][0] / steps[name]), np.uint8)
+                    restored(name, f"{name}.q", np.array(steps[name]), zero)
+                    rounded.add(name)
+                node.input[position] = f"{name}.dq"
+        nodes.append(node)
+    graph.nodes = nodes
+    graph.prune()

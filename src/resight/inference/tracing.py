@@ -1,0 +1,73 @@
+"""A network's structure as an ONNX graph, with the weights left out as named inputs.
+
+One such graph serves every model with the same settings, every camera and both precisions.
+"""
+
+import logging
+import warnings
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+from resight import __version__
+from resight.base import files
+from resight.data.samples import digest
+from resight.spec.modelfile import Model
+
+if TYPE_CHECKING:
+    from resight.models.attention import MakeBlock
+
+INPUT, OUTPUT = "normalised", "embeddings"
+OPSET = 18
+
+
+def graph_of(model: Model) -> bytes:
+    """The model's own graph, or one traced the first time that its settings are seen."""
+    if model.graph is not None:
+        return model.graph
+    key = digest([asdict(model.spec), __version__, version("timm")])
+    path = files.cache_folder() / "graphs" / f"{key}.onnx"
+    if path.is_file():
+        return path.read_bytes()
+    graph = trace(model)
+    try:
+        files.write(path, graph)
+    except OSError:  # a read-only home costs time, and nothing else
+        pass
+    return graph
+
+
+def trace(model: Model, block: "MakeBlock | None" = None) -> bytes:
+    import onnxscript.optimizer
+    import torch
+
+    from resight.models.network import load_network
+
+    network = load_network(model, block=block)
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            network,
+            (torch.zeros(2, 3, *model.spec.input.size),),
+            input_names=[INPUT],
+            output_names=[OUTPUT],
+            dynamic_shapes=({0: torch.export.Dim("batch")},),
+            opset_version=OPSET,
+            optimize=False,
+            verbose=False,
+        )
+    assert program is not None
+    graph = program.model.graph
+    for name in [name for name in graph.initializers if name in model.weights]:
+        value = graph.initializers.pop(name)
+        value.const_value = None
+        graph.inputs.append(value)
+    onnxscript.optimizer.optimize(program.model)
+    for node in graph:  # stack traces, with this machine's paths in them
+        node.metadata_props.clear()
+    graph.metadata_props.clear()
+    proto = program.model_proto
+    del proto.graph.value_info[:]
+    for info in (*proto.graph.input, *proto.graph.output, *proto.graph.initializer):
+        del info.metadata_props[:]
+    return bytes(proto.SerializeToString())

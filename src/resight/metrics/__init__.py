@@ -1,0 +1,1 @@
+"""Ranking scores, re-ranking, clustering and thresholds: arrays in, numbers out."""

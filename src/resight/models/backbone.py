@@ -1,0 +1,104 @@
+"""timm backbones, with the last stride removed and attention blocks put in."""
+
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from resight.base.errors import ResightError, first_line, require
+from resight.models.attention import MakeBlock, block_maker
+from resight.spec.settings import ModelSpec
+
+
+def make_backbone(spec: ModelSpec, weights: str, custom: MakeBlock | None) -> Any:
+    """`weights` is "imagenet", "random", or a file with the backbone's weights."""
+    backbone = _create(spec.backbone, weights)
+    if spec.last_stride == 1:
+        for layer in stages(backbone)[-1][0].modules():
+            if isinstance(layer, nn.AvgPool2d):  # the shortcut of a ResNet-D
+                layer.kernel_size = layer.stride = 1
+            elif isinstance(layer, nn.Conv2d):
+                layer.stride = (1, 1)
+    if spec.attention.block != "none":
+        make = block_maker(spec.attention, custom)
+        for number, units in enumerate(stages(backbone), 1):
+            for unit in units if number in spec.attention.stages else ():
+                _insert(unit, make, spec.attention.placement)
+    return backbone
+
+
+def _create(name: str, weights: str) -> Any:
+    require(timm.is_model(name), f"timm has no model called {name!r}.")
+    try:
+        backbone = timm.create_model(name, pretrained=weights == "imagenet", num_classes=0)
+    except Exception as error:  # the hub's client lets its transport's errors through
+        raise ResightError(
+            f"Cannot get the weights of {name} ({first_line(error)}). Check the connection, "
+            f"or download model.safetensors from huggingface.co/timm/{name} and give --weights FILE."
+        ) from None
+    if weights not in ("imagenet", "random"):
+        require(Path(weights).is_file(), f"--weights is imagenet, random or a file, not {weights}.")
+        try:
+            missing = backbone.load_state_dict(load_file(weights), strict=False).missing_keys
+        except Exception as error:
+            raise ResightError(
+                f"{weights} is not a safetensors file for {name}: {first_line(error)}"
+            ) from None
+        if missing:
+            raise ResightError(f"{weights} lacks {name}'s tensor {missing[0]}.")
+    return backbone
+
+
+def stages(backbone: Any) -> list[list[Any]]:
+    """The residual units, grouped by the size of their output."""
+    if hasattr(backbone, "layer4"):
+        return [list(getattr(backbone, f"layer{number}")) for number in (1, 2, 3, 4)]
+    found: list[list[Any]] = []
+    for unit in backbone.modules():
+        if hasattr(unit, "conv_pwl") and hasattr(unit, "conv_dw"):  # a MobileNet's
+            if unit.conv_dw.stride[0] == 2:
+                found.append([])
+            if found:
+                found[-1].append(unit)
+    require(
+        len(found) == 4,
+        "Last stride 1, frozen stages and attention blocks need a ResNet, ResNeXt or MobileNet. "
+        "For another backbone, set --model.last-stride 2 and neither of the others.",
+    )
+    return found
+
+
+class _AddedTo(nn.Sequential):
+    def forward(self, maps: Tensor) -> Tensor:
+        return torch.add(maps, super().forward(maps))
+
+
+def _insert(unit: Any, make: MakeBlock, placement: str) -> None:
+    """Fig. 14, by wrapping the layers that timm's unit already calls."""
+    if hasattr(unit, "conv_pwl"):
+        require(placement == "standard", "A MobileNet takes only the standard placement.")
+        unit.bn3 = nn.Sequential(unit.bn3, make(unit.conv_pwl.out_channels))
+        return
+    last = 3 if hasattr(unit, "conv3") else 2
+    channels = getattr(unit, f"conv{last}").out_channels
+    if placement == "standard":
+        unit.se = make(channels) if unit.se is None else nn.Sequential(unit.se, make(channels))
+    elif placement == "pre":
+        unit.conv1 = nn.Sequential(make(unit.conv1.in_channels), unit.conv1)
+    elif placement == "post":
+        setattr(unit, f"act{last}", nn.Sequential(getattr(unit, f"act{last}"), make(channels)))
+    else:
+        block = make(channels) if placement == "identity" else _AddedTo(make(channels))
+        unit.downsample = nn.Sequential(unit.downsample or nn.Identity(), block)
+
+
+def freeze(backbone: Any, count: int) -> None:
+    """Stop training the stem and the first `count` stages."""
+    first_trained = next(stages(backbone)[count][0].parameters())
+    for parameter in backbone.parameters():
+        if parameter is first_trained:
+            break
+        parameter.requires_grad_(False)

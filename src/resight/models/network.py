@@ -1,0 +1,124 @@
+"""The network that embeds: a backbone and a head."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.utils.flop_counter import FlopCounterMode
+
+from resight.base.errors import require
+from resight.models.attention import MakeBlock
+from resight.models.backbone import make_backbone
+from resight.models.bcd import PartsHead
+from resight.models.features import Features
+from resight.models.sr import global_max
+from resight.spec.modelfile import Model, Weights, check_weights
+from resight.spec.settings import ModelSpec, Preprocessing
+
+
+class Normalise(nn.Module):
+    """From pixels [N, H, W, 3] in 0..255 to a network's input [N, 3, H, W]."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, settings: Preprocessing) -> None:
+        super().__init__()
+        self.register_buffer("mean", 255 * torch.tensor(settings.mean), persistent=False)
+        self.register_buffer("std", 255 * torch.tensor(settings.std), persistent=False)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return ((pixels - self.mean) / self.std).permute(0, 3, 1, 2)
+
+
+class PooledHead(nn.Module):
+    """Global pooling and the BatchNorm neck of the "bag of tricks" baseline."""
+
+    def __init__(self, channels: int, pool: str) -> None:
+        super().__init__()
+        self.pool = pool
+        self.neck = nn.BatchNorm1d(channels)
+        self.neck.bias.requires_grad_(False)
+
+    def forward(self, maps: Tensor) -> Features:
+        pooled = global_max(maps) if self.pool == "max" else maps.mean(dim=(2, 3))
+        return Features(maps, self.neck(pooled)[:, None], pooled)
+
+
+class Network(nn.Module):
+    def __init__(
+        self, spec: ModelSpec, weights: str = "random", block: MakeBlock | None = None
+    ) -> None:
+        super().__init__()
+        self.spec = spec
+        self.normalise = Normalise(spec.input)
+        self.backbone: Any = make_backbone(spec, weights, block)
+        self.channels: int = self.backbone.num_features
+        self.head: nn.Module
+        if spec.head == "parts":
+            self.head = PartsHead(self.channels, spec.parts)
+            self.part_count, self.part_width = spec.parts.count, spec.parts.dimensions
+        else:
+            self.head = PooledHead(self.channels, spec.head)
+            self.part_count, self.part_width = 1, self.channels
+        size = self.part_count * self.part_width
+        self.projection = nn.Linear(size, size) if spec.projection else nn.Identity()
+
+    def features(self, images: Tensor) -> Features:
+        features: Features = self.head(self.backbone.forward_features(images))
+        return features
+
+    def forward(self, images: Tensor) -> Tensor:
+        """Unit-length embeddings of normalised images."""
+        embeddings = self.projection(self.features(images).parts.flatten(1))
+        return F.normalize(embeddings.float(), dim=1)
+
+    def stored_state(self) -> dict[str, Tensor]:
+        return {k: v for k, v in self.state_dict().items() if "num_batches_tracked" not in k}
+
+    def weights(self) -> Weights:
+        state = self.stored_state()
+        return {name: value.cpu().contiguous().numpy().copy() for name, value in state.items()}
+
+    def load(self, weights: Weights, prefix: str = "") -> None:
+        """Set every tensor whose name starts with `prefix`."""
+        state = {k: v for k, v in self.stored_state().items() if k.startswith(prefix)}
+        check_weights(weights, {name: tuple(value.shape) for name, value in state.items()})
+        for name, value in state.items():
+            value.copy_(torch.tensor(weights[name]))
+
+
+def load_network(
+    model: Model, camera: str | None = None, block: MakeBlock | None = None
+) -> Network:
+    """A stored model as a PyTorch module, ready to embed."""
+    network = Network(model.spec, block=block)
+    network.load(model.weights_for(camera))
+    return network.eval()
+
+
+def measure(spec: ModelSpec, block: MakeBlock | None = None) -> dict[str, int]:
+    """Parameters, embedding size and multiply-accumulates for one picture.
+
+    The count is the SR paper's: convolutions, linear layers and the blocks' average pools.
+    """
+    pooled: list[int] = []
+    with torch.device("meta"), torch.no_grad(), FlopCounterMode(display=False) as counter:
+        network = Network(spec, block=block).eval().requires_grad_(False)
+        for layer in network.modules():
+            if isinstance(layer, nn.AdaptiveAvgPool2d):
+                layer.register_forward_pre_hook(lambda _, inputs: pooled.append(inputs[0].numel()))
+        features = network.features(torch.empty(1, 3, *spec.input.size))
+        network.projection(features.parts.flatten(1))
+    rows = features.maps.shape[2]
+    require(
+        rows >= network.part_count,
+        f"The feature map has {rows} rows, too few for {network.part_count} parts. "
+        "Use taller pictures or fewer parts.",
+    )
+    return {
+        "parameters": sum(parameter.numel() for parameter in network.parameters()),
+        "macs": counter.get_total_flops() // 2 + sum(pooled),
+        "dimensions": features.parts.numel(),
+    }

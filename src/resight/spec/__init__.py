@@ -1,0 +1,1 @@
+"""Model settings and the model file. Nothing here imports PyTorch."""

@@ -1,0 +1,132 @@
+"""One optimiser step, by the fastest means that the device has."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from importlib.util import find_spec
+from typing import Any
+
+import torch
+from timm.layers import convert_sync_batchnorm
+from torch import Tensor, nn
+
+from resight.base import processes
+from resight.models.across_processes import GlobalBatchNorm
+from resight.models.devices import autocast, training_dtype
+from resight.training.augment import augment
+from resight.training.objective import Objective
+from resight.training.recipe import Recipe
+
+STEPS_THAT_REPAY_COMPILING = 10_000
+
+
+def make_optimizer(
+    objective: Objective, recipe: Recipe, device: torch.device
+) -> torch.optim.Optimizer:
+    """Two groups: the backbone, and the rest."""
+    backbone = set(objective.network.backbone.parameters())
+    trained = [parameter for parameter in objective.parameters() if parameter.requires_grad]
+    groups: list[dict[str, Any]] = [
+        {"params": [p for p in trained if p in backbone], "peak": recipe.lr},
+        {"params": [p for p in trained if p not in backbone], "peak": recipe.lr * recipe.head_lr},
+    ]
+    on_gpu = device.type == "cuda"
+    for group in groups:  # a CUDA graph reads the rate from the device
+        group["lr"] = torch.tensor(group["peak"], device=device) if on_gpu else group["peak"]
+    decay = recipe.weight_decay
+    if recipe.optimizer == "sgd":
+        return torch.optim.SGD(groups, momentum=0.9, nesterov=True, weight_decay=decay, fused=True)
+    kind = torch.optim.AdamW if recipe.optimizer == "adamw" else torch.optim.Adam
+    return kind(groups, weight_decay=decay, fused=True, capturable=on_gpu)
+
+
+class Replayed:
+    """Runs a function plainly a few times, then records it as a CUDA graph and replays that."""
+
+    PLAIN_RUNS = 3
+
+    def __init__(self, function: Callable[..., Tensor]) -> None:
+        self.function, self.runs = function, 0
+        self.stream, self.graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+
+    def __call__(self, *inputs: Tensor) -> Tensor:
+        self.runs += 1
+        if self.runs <= self.PLAIN_RUNS:
+            self.stream.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(self.stream):
+                output = self.function(*inputs)
+            torch.cuda.current_stream().wait_stream(self.stream)
+            return output
+        if self.runs == self.PLAIN_RUNS + 1:
+            self.inputs = [tensor.clone() for tensor in inputs]
+            # Threads that fetch pictures go on allocating while this one records.
+            with torch.cuda.graph(
+                self.graph, stream=self.stream, capture_error_mode="thread_local"
+            ):
+                self.output = self.function(*self.inputs)
+        for recorded, tensor in zip(self.inputs, inputs):
+            recorded.copy_(tensor)
+        self.graph.replay()
+        return self.output.clone()
+
+
+class Step:
+    """Call it with a batch. It returns the loss terms on the device, and never waits for it."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        recipe: Recipe,
+        device: torch.device,
+        steps: int,
+        fast: bool = True,
+    ) -> None:
+        on_gpu, shared = device.type == "cuda", processes.count() > 1
+        objective.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        self.model: nn.Module = objective
+        if shared:
+            processes.join()
+            synced = convert_sync_batchnorm(objective) if on_gpu else objective
+            self.model = nn.parallel.DistributedDataParallel(synced, gradient_as_bucket_view=True)
+        self.batch_norm = GlobalBatchNorm if shared and not on_gpu else nullcontext
+        self.recipe, self.device, self.dtype = recipe, device, training_dtype(device)
+        self.fill = objective.network.normalise.mean
+        self.optimizer = make_optimizer(objective, recipe, device)
+        self.scaler = torch.amp.GradScaler(enabled=self.dtype == torch.float16)
+        self.names: list[str] = []
+
+        self.terms: Callable[..., dict[str, Tensor]] = self._terms
+        # timm's CBAM pools with amax, which is unsafe to compile (see global_max).
+        compilable = on_gpu and find_spec("triton") and recipe.model.attention.block != "cbam"
+        if fast and compilable and steps >= STEPS_THAT_REPAY_COMPILING:
+            self.terms = torch.compile(self._terms, dynamic=False)
+        self.run: Callable[..., Tensor] = self._run
+        if on_gpu:
+            torch.backends.cudnn.benchmark = True
+            own_code = recipe.block or recipe.extra_losses  # which may wait for the device
+            if fast and not (shared or own_code or self.scaler.is_enabled()):
+                self.run = Replayed(self._run)
+
+    def __call__(self, pixels: Tensor, labels: Tensor, draws: Tensor, rate: float) -> Tensor:
+        for group in self.optimizer.param_groups:
+            if isinstance(group["lr"], Tensor):
+                group["lr"].fill_(rate * group["peak"])
+            else:
+                group["lr"] = rate * group["peak"]
+        return self.run(pixels, labels, draws)
+
+    def _terms(self, pixels: Tensor, labels: Tensor, draws: Tensor) -> dict[str, Tensor]:
+        images = augment(pixels, draws, self.recipe.augment, self.fill)
+        with autocast(self.device, self.dtype):
+            terms: dict[str, Tensor] = self.model(images, labels)
+        return terms
+
+    def _run(self, pixels: Tensor, labels: Tensor, draws: Tensor) -> Tensor:
+        self.optimizer.zero_grad()
+        with self.batch_norm():
+            terms = self.terms(pixels, labels, draws)
+        self.names = list(terms)
+        values = torch.stack([term.float() for term in terms.values()])
+        self.scaler.scale(values.sum()).backward()
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        return values.detach()

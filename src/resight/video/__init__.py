@@ -1,0 +1,1 @@
+"""From video files to tracks of people."""

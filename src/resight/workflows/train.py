@@ -1,0 +1,128 @@
+"""From a recipe and data sets to a model in a run folder."""
+
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from resight.base import files, processes
+from resight.base.errors import require
+from resight.base.progress import note, note_skipped
+from resight.base.types import StrPath
+from resight.data.checks import problems, unreadable
+from resight.data.layouts import read_dataset
+from resight.data.own import Folders
+from resight.data.samples import Dataset, digest, people_digest
+from resight.inference.tracing import trace
+from resight.models.devices import pick_device
+from resight.models.network import measure
+from resight.spec.modelfile import FILE_NAME, Model, read_model
+from resight.training import checkpoint, presets, runs
+from resight.training.recipe import Recipe, as_json
+from resight.training.store import MEMORY, PictureStore
+from resight.training.supervised import fitted_batch, train_network
+
+
+def train(
+    recipe: str | Recipe,
+    data: StrPath | Dataset | Sequence[StrPath | Dataset],
+    out: StrPath,
+    *,
+    device: str | None = None,
+    folders: Folders = "person",
+    memory: float = MEMORY,
+    **changes: Any,
+) -> Model:
+    """Train, and write `out/model.safetensors`. The same call again resumes.
+
+    Further keywords change the recipe, as in `epochs=10`. Pictures that decode to more than
+    `memory` gigabytes and do not fit on the GPU are read from their files as they are needed.
+    """
+    recipe = presets.recipe(recipe, changes)
+    require(
+        bool(recipe.teacher) == bool(recipe.losses.distill),
+        "Distillation needs both --teacher MODEL and a --losses.distill above 0.",
+    )
+    init, teacher = (read_model(path) if path else None for path in (recipe.init, recipe.teacher))
+    if init:
+        recipe = replace(recipe, model=init.spec)
+    measure(recipe.model, recipe.block)  # refuses a network that cannot be built
+    sources = [data] if isinstance(data, str | os.PathLike | Dataset) else data
+    datasets = [read_dataset(source, folders) for source in sources]
+    recipe = fitted_batch(recipe, sum(len({s.person for s in each.train}) for each in datasets))
+
+    run = Path(out)
+    with ExitStack() as stack:
+
+        def claim() -> bool:
+            stack.enter_context(files.sole_writer(run))
+            return runs.claim(run, _settings(recipe, datasets, init, teacher))
+
+        if processes.on_lead(claim):
+            note(f"{run} is already trained.")
+            return read_model(run)
+
+        paths = [sample.path for dataset in datasets for sample in dataset.train]
+        store = PictureStore(paths, recipe.model.input.size, pick_device(device), memory)
+        checked = [_checked(dataset, store.skipped) for dataset in datasets]
+        # Two sets never share a person, whatever their ids.
+        people = [(number, s.person) for number, each in enumerate(checked) for s in each.train]
+        classes = {person: label for label, person in enumerate(dict.fromkeys(people))}
+        labels = np.array([classes[person] for person in people])
+        note(f"Training on {len(labels)} pictures of {len(classes)} people, on {store.device}.")
+
+        parents = [model for model in (init, teacher) if model]
+        terms = [
+            *dict.fromkeys(
+                t
+                for terms in [d.terms for d in datasets] + [p.terms for p in parents]
+                for t in terms
+            )
+        ]
+        fitted = fitted_batch(recipe, len(classes))
+        model = train_network(fitted, store, labels, run, init, teacher, terms)
+        seen = [people_digest(dataset.train) for dataset in datasets]
+        model = replace(model, trained_on=(*seen, *(key for p in parents for key in p.trained_on)))
+        if recipe.block:  # the file must work where the block's code is absent
+            model = replace(model, graph=trace(model, recipe.block))
+        processes.on_lead(lambda: _finish(run, model))
+    return model
+
+
+def _settings(
+    recipe: Recipe, datasets: list[Dataset], init: Model | None, teacher: Model | None
+) -> dict[str, Any]:
+    """What makes two runs the same. Moving the data or a starting model changes nothing."""
+    models = {"init": init and init.fingerprint, "teacher": teacher and teacher.fingerprint}
+    train = [sample for dataset in datasets for sample in dataset.train]
+    return {
+        "recipe": as_json(recipe) | models,
+        "data": {
+            "layouts": [dataset.layout for dataset in datasets],
+            "pictures": len(train),
+            "digest": digest((os.path.basename(s.path), s.person, _size(s.path)) for s in train),
+        },
+    }
+
+
+def _size(path: str) -> int:
+    return os.path.getsize(path) if os.path.exists(path) else 0
+
+
+def _checked(dataset: Dataset, bad_in_training: dict[str, str]) -> Dataset:
+    """The checks of `resight data`, said before the first step."""
+    bad = {s.path: bad_in_training[s.path] for s in dataset.train if s.path in bad_in_training}
+    dataset = dataset.without(bad | unreadable(dataset.query + dataset.gallery))
+    note_skipped(dataset.skipped)
+    for remark in (*dataset.notes, *problems(dataset)):
+        note(f"{dataset.layout}: {remark}")
+    return dataset
+
+
+def _finish(run: Path, model: Model) -> None:
+    model.save(run / FILE_NAME)
+    (run / checkpoint.FILE_NAME).unlink(missing_ok=True)
