@@ -27,11 +27,53 @@ _HOMES = {
     "train": "workflows.train",
     "evaluate": "workflows.evaluate",
     "embed_files": "workflows.embed",
+    "compare": "workflows.embed",
     "info": "workflows.info",
+    "Filter": "gallery.entries",
+    "Gallery": "gallery.gallery",
+    "link": "gallery.linking",
+    "VideoSettings": "video.settings",
+    "detect_people": "video.detect",
+    "search_files": "workflows.search",
+    "adapt": "workflows.adapt",
+    "calibrate": "workflows.calibrate",
+    "demo": "workflows.demo",
+    "explain": "workflows.explain",
+    "reproduce": "workflows.reproduce",
+    "serve": "web.app",
 }
 
 if TYPE_CHECKING:
-    pass
+    from resight.base.errors import ResightError as ResightError
+    from resight.data.checks import inspect_data as inspect_data
+    from resight.data.generated import generate as generate
+    from resight.data.layouts import read_dataset as read_dataset
+    from resight.gallery.entries import Filter as Filter
+    from resight.gallery.gallery import Gallery as Gallery
+    from resight.gallery.linking import link as link
+    from resight.inference.embedder import Embedder as Embedder
+    from resight.inference.embedder import load as load
+    from resight.inference.export import export as export
+    from resight.metrics.ranking import score as score
+    from resight.models.sr import SRBlock as SRBlock
+    from resight.spec.modelfile import Model as Model
+    from resight.spec.modelfile import read_model as read_model
+    from resight.training.presets import recipe as recipe
+    from resight.training.recipe import Recipe as Recipe
+    from resight.video.detect import detect_people as detect_people
+    from resight.video.settings import VideoSettings as VideoSettings
+    from resight.web.app import serve as serve
+    from resight.workflows.adapt import adapt as adapt
+    from resight.workflows.calibrate import calibrate as calibrate
+    from resight.workflows.demo import demo as demo
+    from resight.workflows.embed import compare as compare
+    from resight.workflows.embed import embed_files as embed_files
+    from resight.workflows.evaluate import evaluate as evaluate
+    from resight.workflows.explain import explain as explain
+    from resight.workflows.info import info as info
+    from resight.workflows.reproduce import reproduce as reproduce
+    from resight.workflows.search import search_files as search_files
+    from resight.workflows.train import train as train
 else:
 
     def __getattr__(name: str) -> Any:

@@ -1,9 +1,10 @@
 """Commands about data sets, training and scores."""
 
 from pathlib import Path
+from typing import Literal
 
 import resight
-from resight.cli.options import Device, Folders, Json, ModelPath, Precision, show, table
+from resight.cli.options import Camera, Device, Folders, Json, ModelPath, Precision, show, table
 
 
 def data(path: Path, /, folders: Folders = "person", json: Json = False) -> None:
@@ -31,7 +32,7 @@ def train(recipe: str, /) -> None:
     `resight train RECIPE --help` lists its settings, each of which is an option.
 
     Args:
-        recipe: resnet50, sr-resnet50, bcdnet, quick, compact, sprint, best, or FILE.py:NAME.
+        recipe: resnet50, sr-resnet50, bcdnet, quick, compact, or FILE.py:NAME.
     """
 
 
@@ -79,3 +80,77 @@ def evaluate(
     off = "" if scores.protocol["camera_filter"] else "\nThe same-camera filter was off."
     text = f"{scores}\n{scores.queries} queries ({scores.skipped_queries} skipped); {used}{off}"
     show(scores.as_dict(), text, json)
+
+
+def demo(out: Path = Path("resight-demo"), device: Device = None, json: Json = False) -> None:
+    """Train, score, index and search on generated people. Nothing is downloaded.
+
+    Args:
+        out: The folder to work in.
+    """
+    done = resight.demo(out, device=device)
+    value = {"untrained": done.untrained.as_dict(), "trained": done.trained.as_dict()}
+    lines = [
+        f"Untrained: {done.untrained}",
+        f"Trained:   {done.trained}",
+        f"Search results: {done.matches}",
+        f"Open the report: {done.report}",
+    ]
+    show(value | {"matches": str(done.matches), "report": str(done.report)}, "\n".join(lines), json)
+
+
+def reproduce(
+    table: str,
+    /,
+    data: list[Path],
+    out: Path,
+    size: Literal["paper", "quick", "tiny"] = "paper",
+    epochs: float | None = None,
+    seeds: tuple[int, ...] = (0,),
+    rows: list[str] | None = None,
+    weights: str | None = None,
+    device: Device = None,
+    json: Json = False,
+) -> None:
+    """Run a table from either paper, and print it beside the paper's figures. It resumes.
+
+    Args:
+        table: bcd-1 to bcd-8, bcd-k, bcd-beta, bcd-gamma, or sr-2 to sr-13.
+        data: One or more data sets. Each gets its own rows.
+        out: The folder for the runs, TABLE.md and TABLE.csv.
+        size: The paper's networks, ResNet-18 for a CPU, or a tiny one for generated people.
+        epochs: Shorten the schedule to this.
+        seeds: Train each row once for each of these.
+        rows: Run only the rows with these names. With no name, only write the table.
+        weights: The backbone's start: imagenet, random, or a safetensors file.
+    """
+    done = resight.reproduce(
+        table,
+        data,
+        out,
+        size=size,
+        epochs=epochs,
+        seeds=seeds,
+        rows=rows,
+        weights=weights,
+        device=device,
+    )
+    show(done.rows, done.markdown, json)
+
+
+def explain(
+    images: list[Path],
+    /,
+    model: ModelPath = None,
+    out: Path = Path(),
+    camera: Camera = None,
+    json: Json = False,
+) -> None:
+    """Draw Grad-CAM for each part, channel-to-part maps, row responses and more.
+
+    Args:
+        images: Pictures or folders. Exactly two pictures are explained as a pair.
+        out: The folder for the figures.
+    """
+    written = [str(path) for path in resight.explain(images, model, out, camera)]
+    show(written, "\n".join(f"Wrote {path}" for path in written), json)

@@ -124,9 +124,10 @@ def generate(
     """Write a set in Market-1501's three folders: two thirds of the people train, the rest test.
 
     Each camera takes `shots` pictures of each person, and a test person's first is a query.
+    One more of each query goes into gt_bbox, for multi-query scoring.
     """
-    train, query, gallery = (Path(folder, name) for name in FOLDERS)
-    for split in (train, query, gallery):
+    train, query, gallery, extra = (Path(folder, name) for name in (*FOLDERS, "gt_bbox"))
+    for split in (train, query, gallery, extra):
         split.mkdir(parents=True, exist_ok=True)
     views = [make_camera(seed, number) for number in range(cameras)]
     for number in range(people):
@@ -136,4 +137,6 @@ def generate(
                 split = train if number < people * 2 // 3 else gallery if shot else query
                 name = f"{number + 1:04d}_c{view}_{shot}.jpg"
                 photograph(who, camera, rng).save(split / name, quality=90)
+                if split == query:
+                    photograph(who, camera, rng).save(extra / name, quality=90)
     return Path(folder)

@@ -17,7 +17,22 @@ Picture = StrPath | bytes | Image.Image | Array
 """A file, a file's bytes, a PIL image, or a uint8 RGB array [height, width, 3]."""
 
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM")
-SUFFIXES = frozenset(".jpg .jpeg .jfif .png .webp .bmp .tif .tiff .gif .ppm .pgm .heic".split())
+SUFFIXES = frozenset(
+    [
+        ".jpg",
+        ".jpeg",
+        ".jfif",
+        ".png",
+        ".webp",
+        ".bmp",
+        ".tif",
+        ".tiff",
+        ".gif",
+        ".ppm",
+        ".pgm",
+        ".heic",
+    ]
+)
 MAX_PIXELS = 120_000_000
 
 # Pillow warns below our own limit.
@@ -110,11 +125,11 @@ def resized(picture: Picture, size: tuple[int, int]) -> Array:
 
 
 def decode_files(
-    paths: Iterable[str], size: tuple[int, int] | None, skipped: dict[str, str]
+    paths: Iterable[str | bytes], size: tuple[int, int] | None, skipped: dict[str, str]
 ) -> Iterator[Array]:
     """Each readable file at `size` (None only checks it). The others go into `skipped`."""
 
-    def decode(path: str) -> Array | UnreadablePicture:
+    def decode(path: str | bytes) -> Array | UnreadablePicture:
         try:
             return resized(path, size) if size else np.array(open_picture(path).size)
         except UnreadablePicture as error:

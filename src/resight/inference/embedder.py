@@ -2,7 +2,8 @@
 
 import os
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice, repeat
 from typing import Literal
 
@@ -17,6 +18,7 @@ from resight.base.types import Array
 from resight.data.pictures import Picture, UnreadablePicture, clip_box, open_picture, resized
 from resight.data.samples import Sample, camera_name
 from resight.inference.engines import Engine, onnx_engine, resolve_device, torch_engine
+from resight.inference.tracing import graph_of
 from resight.metrics.neighbours import unit
 from resight.spec.modelfile import Model, ModelSource, read_model
 
@@ -79,6 +81,19 @@ class Embedder:
             pictures = [pictures]  # type: ignore[list-item]
         return self._joined(self.stream(pictures, camera, flip))
 
+    def embed_pooled(
+        self, pictures: Picture | Iterable[Picture], camera: Camera | Sequence[Camera] = None
+    ) -> Array:
+        """One unit vector [D] for several pictures of one person."""
+        vectors = self.embed(pictures, camera)
+        require(len(vectors), "Give at least one picture.")
+        pooled: Array = unit(vectors.sum(axis=0, keepdims=True))[0]
+        return pooled
+
+    def portable_model(self) -> Model:
+        """The model with its graph inside, so that a CPU can run its file without PyTorch."""
+        return replace(self.model, graph=graph_of(self.model), classifier=None)
+
     def stream(
         self,
         pictures: Iterable[Picture],
@@ -140,14 +155,20 @@ class Embedder:
             yield vectors
 
     def embed_samples(
-        self, samples: Sequence[Sample], skipped: dict[str, str], flip: bool = False
+        self,
+        samples: Sequence[Sample],
+        skipped: dict[str, str],
+        flip: bool = False,
+        advance: Callable[[int], None] | None = None,
     ) -> Array:
         """A row for each readable sample. Under torchrun the processes share the work."""
+        if advance is None:
+            with progress("Embedding", len(samples)) as advance:
+                return self.embed_samples(samples, skipped, flip, advance)
         mine, bad, rows = processes.share(samples), dict[str, str](), []
-        with progress("Embedding", len(mine)) as advance:
-            for vectors in self.stream_pairs(((s.path, s.camera) for s in mine), flip, bad):
-                rows.append(vectors)
-                advance(len(vectors))
+        for vectors in self.stream_pairs(((s.path, s.camera) for s in mine), flip, bad):
+            rows.append(vectors)
+            advance(len(vectors) * processes.count())
         shares = processes.gather((self._joined(rows), bad))
         for _, bad in shares:
             skipped.update(bad)
@@ -178,13 +199,17 @@ class Embedder:
         vectors[[row for row, box in enumerate(clipped) if box]] = self.embed(crops, camera)
         return vectors
 
+    def is_site_wide(self, camera: Camera) -> bool:
+        """Whether the model is adapted to cameras, and not to this one."""
+        return bool(self.model.cameras) and camera_name(camera) not in self.model.cameras
+
     def _joined(self, batches: Iterable[Array]) -> Array:
         return np.concatenate([np.empty((0, self.dimensions), np.float32), *batches])
 
     def _known(self, camera: Camera) -> str | None:
         """The camera's name if the model has statistics for it, otherwise None for site-wide."""
         name, known = camera_name(camera), self.model.cameras
-        if name in known or not known:
+        if not self.is_site_wide(name):
             return name if known else None
         with self._lock:
             if name not in self.unknown_cameras:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import torch
-from timm.layers import SEModule, SelectiveKernel
+from timm.layers import SelectiveKernel, SEModule
 from timm.layers.cbam import CbamModule
 from torch import Tensor, nn
 

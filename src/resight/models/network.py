@@ -63,7 +63,7 @@ class Network(nn.Module):
             self.head = PooledHead(self.channels, spec.head)
             self.part_count, self.part_width = 1, self.channels
         size = self.part_count * self.part_width
-        self.projection = nn.Linear(size, size) if spec.projection else nn.Identity()
+        self.projection = nn.Linear(size, size, bias=False) if spec.projection else nn.Identity()
 
     def features(self, images: Tensor) -> Features:
         features: Features = self.head(self.backbone.forward_features(images))

@@ -40,7 +40,7 @@ def squeeze_excite(channels: int, settings: SR, last: bool = False) -> nn.Sequen
 class SRBlock(nn.Module):
     """Scales each channel by a mask made from its average and its maximum."""
 
-    def __init__(self, channels: int, settings: SR = SR()) -> None:  # noqa: B008
+    def __init__(self, channels: int, settings: SR = SR()) -> None:
         super().__init__()
         self.settings = settings
         self.pool = nn.AdaptiveAvgPool2d(1)

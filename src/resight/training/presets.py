@@ -1,8 +1,9 @@
 """The named recipes."""
 
 import runpy
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from resight.base.errors import ResightError, require
 from resight.spec.settings import Attention, ModelSpec, Preprocessing
@@ -60,6 +61,20 @@ COMPACT = Recipe(
     losses=Losses(distill=200),
 )
 
+ADAPT = Recipe(
+    epochs=5,
+    people=16,
+    pictures=2,
+    optimizer="adamw",
+    lr=2e-4,
+    weight_decay=0,
+    schedule="cosine",
+    warmup=10,
+    frozen=1,
+    augment=Augment(shift=(0.04, 0.08), erase=0.3, jitter=0.15),
+)
+"""The schedule of `adapt`, in which an epoch is one round of clustering and training."""
+
 RECIPES = {
     "resnet50": RESNET50,
     "sr-resnet50": SR_RESNET50,
@@ -73,6 +88,33 @@ def recipe(name: str | Recipe, changes: dict[str, Any] | None = None) -> Recipe:
     """A named recipe, or one from "file.py:name", with any settings changed."""
     found = name if isinstance(name, Recipe) else RECIPES.get(name) or _from_file(name)
     return found.changed(changes or {})
+
+
+Size = Literal["paper", "quick", "tiny"]
+
+
+def resized_recipe(full: Recipe, size: Size) -> Recipe:
+    """A recipe's blocks, head and losses on a smaller network, with `quick`'s schedule.
+
+    "quick" suits real pictures on a CPU. "tiny" needs no download, and suits generated people.
+    """
+    if size == "paper":
+        return full
+    tall = 16 * full.model.parts.count  # a row of the feature map for each part
+    small = replace(
+        QUICK,
+        model=full.model,
+        losses=replace(full.losses, cosine_scale=QUICK.losses.cosine_scale, smoothing=0.1),
+        seed=full.seed,
+    )
+    if size == "quick":
+        picture = Preprocessing(max(128, tall), 64)
+        changes = {"model.backbone": QUICK.model.backbone, "model.parts.dimensions": 128}
+    else:
+        picture = Preprocessing(max(96, tall), 32)
+        changes = {"model.backbone": "test_resnet", "model.parts.dimensions": 32}
+        changes |= {"weights": "random", "frozen": 0, "lr": 4e-3, "head_lr": 2, "epochs": 2}
+    return small.changed(changes | {"model.input": picture})
 
 
 def _from_file(name: str) -> Recipe:

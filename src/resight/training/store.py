@@ -20,7 +20,7 @@ class PictureStore:
 
     def __init__(
         self,
-        paths: Sequence[str],
+        paths: Sequence[str | bytes],
         size: tuple[int, int],
         device: torch.device,
         memory: float = MEMORY,

@@ -60,7 +60,7 @@ def train(
 
         def claim() -> bool:
             stack.enter_context(files.sole_writer(run))
-            return runs.claim(run, _settings(recipe, datasets, init, teacher))
+            return runs.claim(run, run_settings(recipe, datasets, init, teacher))
 
         if processes.on_lead(claim):
             note(f"{run} is already trained.")
@@ -93,8 +93,8 @@ def train(
     return model
 
 
-def _settings(
-    recipe: Recipe, datasets: list[Dataset], init: Model | None, teacher: Model | None
+def run_settings(
+    recipe: Recipe, datasets: list[Dataset], init: Model | None = None, teacher: Model | None = None
 ) -> dict[str, Any]:
     """What makes two runs the same. Moving the data or a starting model changes nothing."""
     models = {"init": init and init.fingerprint, "teacher": teacher and teacher.fingerprint}

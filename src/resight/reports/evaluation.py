@@ -1,0 +1,65 @@
+"""The evaluation report: scores, ranked matches and the papers' figures."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from resight.base.types import Array, StrPath
+from resight.data.samples import Dataset, Sample
+from resight.metrics.ranking import Scores, similarities
+from resight.reports import figures
+from resight.reports.looking import look
+from resight.reports.pages import write_page
+from resight.spec.modelfile import Model
+
+if TYPE_CHECKING:
+    from resight.metrics.rerank import Rerank
+
+QUERIES, MATCHES, PICTURES = 10, 10, 48
+
+
+class Shown(NamedTuple):
+    name: str
+    model: Model
+    scores: Scores
+    query: Array
+    gallery: Array
+
+
+def write_report(
+    out: StrPath, dataset: Dataset, shown: Sequence[Shown], rerank: "bool | Rerank", expand: int
+) -> Path:
+    ranks = shown[0].scores.first_match
+    by_difficulty = np.argsort(ranks, kind="stable")[np.count_nonzero(ranks == 0) :]
+    chosen = _spread(by_difficulty.tolist(), QUERIES)
+    rankings = [_rankings(dataset, each, chosen, rerank, expand) for each in shown]
+    examples = [
+        (dataset.query[row], [(each.name, own[row]) for each, own in zip(shown, rankings)])
+        for row in chosen
+    ]
+    plots = {"Matching characteristic": figures.cmc({each.name: each.scores for each in shown})}
+    if (model := shown[0].model).spec.attention.block != "custom":
+        samples = [dataset.query[row] for row in _spread(range(len(ranks)), PICTURES)]
+        seen = look(model, [s.path for s in samples], [s.camera for s in samples])
+        plots |= {figures.TITLES[name]: png for name, png in figures.draw_all(seen, 4).items()}
+    return write_page(out, "evaluation.html", shown=shown, examples=examples, figures=plots)
+
+
+def _spread(items: Sequence[int], most: int) -> list[int]:
+    return [items[n] for n in np.linspace(0, len(items) - 1, min(most, len(items))).astype(int)]
+
+
+def _rankings(
+    dataset: Dataset, shown: Shown, rows: list[int], rerank: "bool | Rerank", expand: int
+) -> dict[int, list[tuple[Sample, float]]]:
+    """The best matches of the chosen queries, as scoring saw them."""
+    found, filtered = {}, dataset.camera_filter
+    chunks = similarities(shown.query, shown.gallery, rerank, expand)
+    for row, scores in enumerate(scores for chunk in chunks for scores in chunk):
+        if row in rows:
+            view = dataset.query[row][1:]
+            ranked = ((dataset.gallery[n], float(scores[n])) for n in np.argsort(-scores))
+            found[row] = [each for each in ranked if not filtered or each[0][1:] != view][:MATCHES]
+    return found

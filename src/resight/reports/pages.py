@@ -1,0 +1,32 @@
+"""Self-contained HTML pages. Every value is escaped."""
+
+import base64
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader
+from PIL import Image
+
+from resight.base import files
+from resight.base.types import StrPath
+from resight.data.pictures import Picture, open_picture
+
+
+def thumbnail(picture: Picture) -> str:
+    image, stream = open_picture(picture), BytesIO()
+    image.thumbnail((128, 256), Image.Resampling.BILINEAR)
+    image.info.clear()
+    image.save(stream, "JPEG", quality=85)
+    return data_url(stream.getvalue(), "jpeg")
+
+
+def data_url(content: bytes, kind: str = "png") -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def write_page(out: StrPath, template: str, **values: Any) -> Path:
+    environment = Environment(loader=PackageLoader("resight.reports"), autoescape=True)
+    environment.filters.update(thumbnail=thumbnail, data_url=data_url)
+    text = environment.get_template(template).render(**values)
+    return files.write(out, text.encode(errors="backslashreplace"))

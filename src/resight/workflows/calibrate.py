@@ -1,0 +1,107 @@
+"""Fitting the same/different threshold to a site."""
+
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from resight.base.errors import require
+from resight.base.progress import note, note_skipped
+from resight.base.types import Array, StrPath
+from resight.data.layouts import read_dataset
+from resight.data.own import Folders
+from resight.data.samples import Dataset, Sample, digest, knows_cameras, people_digest
+from resight.gallery.gallery import Gallery
+from resight.gallery.knowledge import gather_knowledge
+from resight.inference.embedder import Embedder, load
+from resight.metrics.neighbours import pair_similarity
+from resight.metrics.thresholds import (
+    MOST_PICTURES,
+    Calibration,
+    calibrate_labelled,
+    calibrate_pairs,
+)
+from resight.spec.modelfile import BUILT_IN, Model, ModelSource, locate
+
+
+def calibrate(
+    data: StrPath | Dataset | None = None,
+    *,
+    model: ModelSource = None,
+    gallery: Gallery | StrPath | None = None,
+    out: StrPath | None = None,
+    rate: float = 0.01,
+    folders: Folders = "person",
+    device: str | None = None,
+) -> Calibration:
+    """Fit a threshold that lets `rate` of the pairs of different people pass as the same.
+
+    It learns from the labelled pictures in `data`, or else from the gallery's names, judgements
+    and tracks in view together. It is stored in the gallery, in a copy of the model at `out`, or
+    in the model's own file.
+    """
+    require(
+        data is not None or gallery is not None, "Give labelled pictures (--data), or a --gallery."
+    )
+    require(0 < rate <= 0.5, f"The rate is a fraction from 0 to 0.5, such as 0.01, not {rate}.")
+    if gallery is not None:
+        gallery = gallery if isinstance(gallery, Gallery) else Gallery(gallery, model, device)
+        gallery.store.require()
+    elif out is None and not isinstance(model, Model):
+        out = locate(model)
+        require(
+            out != BUILT_IN and not str(model).startswith("hf://"),
+            "This model's file is shared, so store the threshold elsewhere: --out MODEL or --gallery DIR.",
+        )
+    embedder = load(model, device) if gallery is None else gallery.embedder
+    if data is not None:
+        calibration = _from_pictures(embedder, read_dataset(data, folders), rate)
+    else:
+        assert isinstance(gallery, Gallery)
+        calibration = _from_gallery(gallery, rate)
+    if isinstance(gallery, Gallery):
+        gallery.set_calibration(calibration, embedder.model.fingerprint)
+    if out is not None:
+        replace(embedder.model, calibration=asdict(calibration)).save(out)
+    return calibration
+
+
+def _from_pictures(embedder: Embedder, dataset: Dataset, rate: float) -> Calibration:
+    samples = dataset.samples
+    learnt = people_digest(dataset.train) in embedder.model.trained_on
+    if dataset.train and (learnt or (dataset.query and not dataset.seeded_split)):
+        note("Calibrating on the test people only: a model knows its training people too well.")
+        samples = dataset.query + dataset.gallery
+    if dataset.layout == "Market-1501":  # whose person 0000 is many people
+        samples = [sample for sample in samples if sample.person != "0000"]
+    samples = list(dict.fromkeys(samples))
+    samples = [samples[row] for row in _at_most(samples)]
+    skipped = dict(dataset.skipped)
+    vectors = embedder.embed_samples(samples, skipped)
+    note_skipped(skipped)
+    return _labelled(vectors, [sample for sample in samples if sample.path not in skipped], rate)
+
+
+def _at_most(samples: list[Sample]) -> list[int]:
+    """A seeded choice of rows, to bound the number of pairs."""
+    rows = sorted(range(len(samples)), key=lambda row: digest([row]))
+    return sorted(rows[:MOST_PICTURES])
+
+
+def _labelled(vectors: Array, samples: list[Sample], rate: float) -> Calibration:
+    cameras = np.array([s.camera for s in samples]) if knows_cameras(samples, least=2) else None
+    return calibrate_labelled(vectors, np.array([s.person for s in samples]), cameras, rate)
+
+
+def _from_gallery(gallery: Gallery, rate: float) -> Calibration:
+    known = gather_knowledge(gallery.store)
+    rows = [row for row, entry in enumerate(known.entries) if entry.person]
+    named = [Sample(e.path, e.person, e.camera) for e in (known.entries[row] for row in rows)]
+    people = len({sample.person for sample in named})
+    # Rejected matches were picked for their high scores, so they only make the threshold safer.
+    if people * (people - 1) / 2 > len(known.apart):
+        note(f"Calibrating on the {people} named people.")
+        chosen = _at_most(named)
+        return _labelled(known.vectors[rows][chosen], [named[row] for row in chosen], rate)
+    note(f"Calibrating on {len(known.apart)} pairs of tracks in view together or rejected matches.")
+    apart, same = (pair_similarity(known.vectors, *p.T) for p in (known.apart, known.same))
+    return calibrate_pairs(apart, same, rate)

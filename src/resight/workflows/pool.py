@@ -1,0 +1,91 @@
+"""The unlabelled pictures that a model adapts to, with whatever is known of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from resight.base.errors import require
+from resight.base.types import Array
+from resight.data.layouts import read_structured
+from resight.data.own import Folders, list_files, read_csv
+from resight.data.public import parse_name
+from resight.data.samples import Sample
+
+MOST_PICTURES = 8000
+
+
+def _no_pairs() -> Array:
+    return np.empty((0, 2), int)
+
+
+@dataclass(frozen=True)
+class Pool:
+    pictures: Sequence[str | bytes]
+    cameras: Sequence[str | None]
+    same: Array = field(default_factory=_no_pairs)
+    """Pairs of pictures that are one person."""
+    apart: Array = field(default_factory=_no_pairs)
+    terms: tuple[str, ...] = ()
+
+    def keeping(self, rows: Sequence[int]) -> "Pool":
+        number = np.full(len(self.pictures), -1)
+        number[list(rows)] = np.arange(len(rows))
+        same, apart = (number[p][(number[p] >= 0).all(axis=1)] for p in (self.same, self.apart))
+        pictures, cameras = [self.pictures[r] for r in rows], [self.cameras[r] for r in rows]
+        return Pool(pictures, cameras, same, apart, self.terms)
+
+
+def is_gallery(source: Path) -> bool:
+    return (source / "gallery.json").is_file()
+
+
+def read_pool(source: Path, folders: Folders, seed: int) -> Pool:
+    """A seeded choice of at most MOST_PICTURES from a folder, a data set or a gallery."""
+    require(source.exists(), f"{source} does not exist.")
+    rng = np.random.default_rng(seed)
+    if is_gallery(source):
+        return _from_gallery(source, rng)
+    if dataset := read_csv(source) if source.is_file() else read_structured(source):
+        # A set's own test pictures stay unseen, and its labels unused.
+        chosen = dataset.samples if dataset.seeded_split else dataset.train or dataset.samples
+        samples = [sample._replace(person=None) for sample in chosen]
+    else:
+        samples = list(list_files(source, folders))
+        named = [parse_name(sample.path) for sample in samples]
+        if all(named) and not any(sample.camera for sample in samples):
+            samples = [s._replace(camera=n.camera) for s, n in zip(samples, named) if n]
+    samples = [samples[row] for row in sorted(rng.permutation(len(samples))[:MOST_PICTURES])]
+    paths, cameras = [s.path for s in samples], [s.camera for s in samples]
+    return Pool(paths, cameras, _same_person(samples), terms=dataset.terms if dataset else ())
+
+
+def _same_person(samples: Sequence[Sample]) -> Array:
+    first: dict[str, int] = {}
+    pairs = [(first.setdefault(s.person, row), row) for row, s in enumerate(samples) if s.person]
+    return np.array(pairs, int).reshape(-1, 2)
+
+
+def _from_gallery(source: Path, rng: np.random.Generator) -> Pool:
+    """A track's crops are one person, and names, judgements and being seen together all count."""
+    from resight.gallery.entries import among
+    from resight.gallery.gallery import Gallery
+    from resight.gallery.knowledge import gather_knowledge
+
+    gallery = Gallery(source)
+    table = gallery.store.select(["id", "track"]).sort_by("id")
+    cost = np.where(table["track"].is_null().to_numpy(), 1, 4)
+    order = rng.permutation(len(table))
+    ids = table["id"].take(order[np.cumsum(cost[order]) <= MOST_PICTURES]).to_pylist()
+    known, crops = gather_knowledge(gallery.store, among("id", ids)), gallery.crops(ids)
+    own = [crops[entry.id][:4] for entry in known.entries]
+    owner = np.repeat(np.arange(len(own)), [len(each) for each in own])
+    first = np.searchsorted(owner, np.arange(len(own)))
+    tracks = np.stack([first[owner], np.arange(len(owner))], axis=1)
+    return Pool(
+        [crop for each in own for crop in each],
+        [known.entries[row].camera for row in owner],
+        np.concatenate([tracks, first[known.same]]),
+        first[known.apart],
+    )

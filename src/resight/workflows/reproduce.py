@@ -1,0 +1,169 @@
+"""Running a paper's table."""
+
+import json
+import re
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from resight.base import files, processes
+from resight.base.errors import ResightError, require
+from resight.base.progress import note
+from resight.base.types import StrPath
+from resight.data.checks import scoring_obstacle
+from resight.data.layouts import read_dataset
+from resight.data.samples import Dataset, digest
+from resight.data.tables import to_csv
+from resight.inference.embedder import Embedder, load
+from resight.models.network import measure
+from resight.training.presets import Size, resized_recipe
+from resight.training.recipe import Recipe
+from resight.training.tables import TABLES, Row, Table
+from resight.workflows.evaluate import evaluate
+from resight.workflows.train import run_settings, train
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    rows: list[dict[str, Any]]
+    """Scores are percentages, as in the papers, and None for a row that was not run."""
+    markdown: str
+
+
+def reproduce(
+    table: str,
+    data: StrPath | Sequence[StrPath],
+    out: StrPath,
+    *,
+    size: Size = "paper",
+    epochs: float | None = None,
+    seeds: Sequence[int] = (0,),
+    rows: Sequence[str] | None = None,
+    weights: str | None = None,
+    device: str | None = None,
+) -> Reproduction:
+    """Train and score a table's rows on each data set, and write `out/TABLE.md` and `.csv`.
+
+    `rows` names the rows to run now. Results already in `out` are shown either way, and tables
+    share the rows that they have in common.
+    """
+    require(table in TABLES, f"There is no table {table!r}. Choose from {', '.join(TABLES)}.")
+    require(seeds, "Give at least one seed.")
+    layout, folder = TABLES[table], Path(out)
+    names = {row.name.lower(): row.name for row in layout.rows}
+    wanted = set(names) if rows is None else {name.lower() for name in rows}
+    require(wanted <= set(names), f"The rows of {table} are: {'; '.join(names.values())}.")
+    datasets = [read_dataset(path) for path in ([data] if isinstance(data, str | Path) else data)]
+    for obstacle in filter(None, map(scoring_obstacle, datasets)):
+        raise ResightError(obstacle)
+    changes = {"epochs": epochs, "weights": weights}
+    changes = {key: value for key, value in changes.items() if value is not None}
+
+    lines = []
+    for dataset in datasets:
+        for row in layout.rows:
+            recipe = resized_recipe(row.recipe, size).changed(changes)
+            possible = dataset.extra_queries or not row.multi_query
+            job = _Job(row, dataset, folder, table.startswith("bcd"), size, device)
+            run_now = bool(possible and row.name.lower() in wanted)
+            results = [
+                job.result(replace(recipe, seed=seed), run_now) for seed in dict.fromkeys(seeds)
+            ]
+            line = _line(layout, row, recipe, dataset, [each for each in results if each])
+            lines.append(line if possible else line | {"status": "not run: no gt_bbox folder"})
+    if table.startswith("bcd"):
+        costs = ("gmacs", "paper_gmacs", "ms_a_picture")
+        lines = [{key: value for key, value in line.items() if key not in costs} for line in lines]
+    mirrored = ", mirrored" if table.startswith("bcd") else ""
+    method = f"Size: {size}. Epochs: {recipe.epochs:g}. Last epoch{mirrored}, no re-ranking."
+    markdown = _markdown(layout.title, method, lines)
+    if processes.is_lead():
+        files.write(folder / f"{table}.md", markdown)
+        files.write(
+            folder / f"{table}.csv", to_csv([*lines[0]], ([*line.values()] for line in lines))
+        )
+    return Reproduction(lines, markdown)
+
+
+@dataclass(frozen=True)
+class _Job:
+    row: Row
+    dataset: Dataset
+    folder: Path
+    flip: bool
+    size: Size
+    device: str | None
+
+    def result(self, recipe: Recipe, run_now: bool) -> dict[str, Any] | None:
+        key = digest(
+            [json.loads(json.dumps(run_settings(recipe, [self.dataset])), parse_int=float)]
+        )[:10]
+        name = re.sub(r"[^a-z0-9]+", "-", self.row.name.lower().replace("+", " plus")).strip("-")
+        run = processes.on_lead(
+            lambda: next(self.folder.glob(f"*-{key}"), self.folder / f"{name}-{key}")
+        )
+        tested = digest((Path(s.path).name, s.person, s.camera) for s in self.dataset.samples)
+        file = run / f"scores-{digest([tested, self.flip, self.row.multi_query])[:8]}.json"
+        if processes.on_lead(file.exists):
+            return dict(json.loads(file.read_text()))
+        if not run_now:
+            return None
+        note(f"{self.row.name}, seed {recipe.seed}, on {self.dataset.layout}")
+        model = train(recipe, self.dataset, run, device=self.device)
+        # Tracing a tiny model for ONNX Runtime takes longer than scoring it.
+        embedder = load(model, self.device, runtime="torch" if self.size == "tiny" else "auto")
+        scores = evaluate(embedder, self.dataset, flip=self.flip, multi_query=self.row.multi_query)
+        result = scores.as_dict() | {"ms_a_picture": _time_a_picture(embedder)}
+        processes.on_lead(lambda: files.write_json(file, result))
+        return result
+
+
+def _time_a_picture(embedder: Embedder) -> float:
+    count = 32 if embedder.device == "cpu" else 1024
+    pictures = np.zeros((count, *embedder.model.spec.input.size, 3), np.uint8)
+    embedder.embed(pictures)
+    started = time.perf_counter()
+    embedder.embed(pictures)
+    return 1000 * (time.perf_counter() - started) / count
+
+
+def _line(
+    table: Table, row: Row, recipe: Recipe, dataset: Dataset, results: list[dict[str, Any]]
+) -> dict[str, Any]:
+    """A set that the table does not cover stands beside the table's first set."""
+    known = next((name for name in table.sets if dataset.layout.startswith(name)), table.sets[0])
+    paper_rank1, paper_map = row.paper.get(known, (None, None))
+
+    def mean(key: str, scale: float = 100) -> float | None:
+        return (
+            round(scale * float(np.mean([each[key] for each in results])), 2) if results else None
+        )
+
+    several = len(results) > 1
+    return {
+        "row": row.name,
+        "data": dataset.layout,
+        "status": f"{len(results)} seed{'s' * several}" if results else "not run",
+        "rank1": mean("rank1"),
+        "mAP": mean("mAP"),
+        "mAP_sd": round(100 * np.std([r["mAP"] for r in results], ddof=1).item(), 2)
+        if several
+        else None,
+        "paper_data": known,
+        "paper_rank1": paper_rank1,
+        "paper_mAP": paper_map,
+        "gmacs": round(measure(recipe.model)["macs"] / 1e9, 3),
+        "paper_gmacs": row.paper_gmacs,
+        "ms_a_picture": mean("ms_a_picture", 1),
+    }
+
+
+def _markdown(title: str, method: str, lines: list[dict[str, Any]]) -> str:
+    header = [key.replace("_", " ") for key in lines[0]]
+    body = (["" if value is None else str(value) for value in line.values()] for line in lines)
+    rows = (f"| {' | '.join(cells)} |" for cells in (header, ["---"] * len(header), *body))
+    return "\n".join([f"# {title}", "", method, "", *rows, ""])

@@ -1,0 +1,94 @@
+"""Searching a gallery with files, and the forms that the results take."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from resight.base.errors import require
+from resight.base.progress import note
+from resight.base.types import StrPath
+from resight.data.own import list_files
+from resight.data.pictures import Picture, crop
+from resight.data.tables import to_csv
+from resight.gallery.entries import Entry, Filter
+from resight.gallery.gallery import Gallery, Match, overall_verdict
+from resight.metrics.thresholds import Verdict
+
+Box = Sequence[float]
+COLUMNS = ("score", "verdict", "person", "linked", "camera", "time", "track", "start", "path", "id")
+
+
+@dataclass(frozen=True)
+class Result:
+    query: str
+    pictures: list[Picture]
+    box: Box | None
+    matches: list[Match]
+    site_wide: bool
+    """Whether an adapted model lacked statistics for the query's camera."""
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return overall_verdict(self.matches)
+
+    def as_dict(self) -> dict[str, Any]:
+        values = {"query": self.query, "box": self.box, "verdict": self.verdict}
+        return values | {"site_wide": self.site_wide, "matches": list(map(as_dict, self.matches))}
+
+
+def as_dict(entry: Entry) -> dict[str, Any]:
+    return asdict(entry) | {"time": entry.time and entry.time.isoformat(timespec="milliseconds")}
+
+
+def search_files(
+    gallery: Gallery,
+    paths: StrPath | Iterable[StrPath],
+    top: int = 10,
+    *,
+    camera: str | None = None,
+    where: Filter = Filter(),
+    together: bool = False,
+    box: Box | None = None,
+    detector: str | None = None,
+) -> list[Result]:
+    """A result for each picture, for all `together` as one person, or for each person that the
+    `detector` finds in each."""
+    gallery.store.require()
+    found = [sample.path for sample in list_files(paths)]
+    require(found, "There are no pictures under those paths.")
+    require(
+        not (detector and (box or together)), "--detect goes with neither --box nor --together."
+    )
+    queries: list[tuple[str, Box | None]] = [(path, box) for path in found]
+    if detector:
+        from resight.video.detect import detect_people
+
+        queries = [(p, b) for p in found for b in detect_people(p, detector, device=gallery.device)]
+        for path in set(found) - {path for path, _ in queries}:
+            note(f"Nobody was detected in {path}.")
+    pictures: list[Picture] = [path if own is None else crop(path, own) for path, own in queries]
+    embedder = gallery.embedder
+    site_wide = embedder.is_site_wide(camera)
+    if together:
+        matches = gallery.search(pictures, top, camera=camera, where=where)
+        return [Result(", ".join(found), pictures, box, matches, site_wide)]
+    return [
+        Result(path, [picture], own, gallery.search_vector(vector, top, where), site_wide)
+        for (path, own), picture, vector in zip(queries, pictures, embedder.embed(pictures, camera))
+    ]
+
+
+def results_csv(results: Sequence[Result]) -> str:
+    rows = (
+        (result.query, rank, *map(as_dict(match).get, COLUMNS))
+        for result in results
+        for rank, match in enumerate(result.matches, 1)
+    )
+    return to_csv(("query", "rank", *COLUMNS), rows)
+
+
+def write_contact_sheet(gallery: Gallery, results: Sequence[Result], out: StrPath) -> None:
+    from resight.reports.pages import write_page
+
+    crops = gallery.crops({match.id for result in results for match in result.matches})
+    write_page(out, "matches.html", results=results, crops=crops)

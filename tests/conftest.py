@@ -1,0 +1,82 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from hypothesis import settings
+
+import resight
+from resight.cli.main import main
+from resight.training.presets import resized_recipe
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    os.environ["RESIGHT_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
+@pytest.fixture(scope="session")
+def people(tmp_path_factory):
+    """12 people to train on and 6 to test, under a path with a space and an accent."""
+    return resight.generate(tmp_path_factory.mktemp("data") / "café people", 18, cameras=2, shots=3)
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    def make(name="resnet50", **changes):
+        recipe = resized_recipe(resight.recipe(name), "tiny")
+        return recipe.changed({"people": 4, "pictures": 2, "epochs": 1} | changes)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def small_model(tmp_path_factory, people, tiny):
+    """The run folder of a small trained model, for tests that need vectors quickly."""
+    run = tmp_path_factory.mktemp("small")
+    resight.train(tiny(epochs=8), people, run)
+    return run
+
+
+@pytest.fixture(scope="session")
+def embedder(small_model):
+    return resight.load(small_model)
+
+
+@pytest.fixture
+def crops(tmp_path, people):
+    """Four people, a folder each, with four pictures each."""
+    for path in sorted((people / "bounding_box_test").iterdir())[:16]:
+        folder = tmp_path / "crops" / path.name[:4]
+        folder.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, folder)
+    return tmp_path / "crops"
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command with --json, and returns what it printed."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        main([*map(str, arguments), "--json"])
+        return json.loads(capsys.readouterr().out)
+
+    return run
+
+
+@pytest.fixture
+def python():
+    def run(*arguments, **options):
+        command = [sys.executable, *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+        assert done.returncode == 0, done.stderr
+        return done
+
+    return run
