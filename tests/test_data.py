@@ -107,6 +107,15 @@ def test_folder_a_person_is_split_by_person(tmp_path):
     assert "same-camera filter is off" in inspect_data(tmp_path)["problems"][0]
 
 
+def test_train_and_test_folders(tmp_path):
+    names = (
+        f"{split}/{split}-{n // 2}/{n}.jpg" for split in ("Train", "test", "val") for n in range(4)
+    )
+    found = read_dataset(tree(tmp_path, *names))
+    assert (len(found.train), len(found.query), len(found.gallery)) == (4, 2, 2)
+    assert found.notes == ("The pictures in val are not used.",)
+
+
 ROWS = [
     ["path", "person", "camera", "split"],
     ["a/1.jpg", "007", "c1", "query"],
@@ -205,7 +214,7 @@ def test_names_give_back_their_person_and_camera(person, camera, rest):
 
 
 def test_spellings_of_a_camera():
-    assert set(map(camera_name, ["c1", "cam1", "Camera_01", "1", 1])) == {"1"}
+    assert set(map(camera_name, ["c1", "cam1", "Camera_01", "1", 1, "1.0"])) == {"1"}
     assert [camera_name(name) for name in ("c10", "cam0", "Cafe", "")] == ["10", "0", "cafe", None]
 
 

@@ -40,6 +40,24 @@ def test_only_new_and_changed_files_are_embedded(site, crops, people, monkeypatc
     assert (site.prune(), len(site)) == (1, 16)
 
 
+def test_judgements_last_as_long_as_what_was_judged(site, crops, people):
+    a, b = site.entries()[:2]
+    site.judge(a.id, b.id, True)
+    os.utime(a.path, (1, 1))
+    site.add(crops)
+    assert site.judged(b.id) == {a.id: True}
+    shutil.copy(next(people.glob("query/*")), a.path)
+    site.add(crops)
+    assert site.judged(b.id) == {}
+
+
+def test_repeated_options_add_up(site, cli):
+    a, b = site.entries()[:2]
+    assert cli("forget", "--id", a.id, "--gallery", site.store.folder, "--id", b.id) == {
+        "forgotten": 2
+    }
+
+
 def test_gallery_keeps_its_own_model(site, crops, cli, tmp_path):
     query = next(crops.rglob("*.jpg"))
     (result,) = cli("search", query, "--gallery", site.store.folder, "--top", 3)

@@ -67,7 +67,7 @@ def test_training_needs_no_inference_library(python):
         ("train resnet5 --data x --out y", "Choose from resnet50"),
         ("train quick --data x --out y", "x does not exist"),
         ("train quick --data x --out y --model.input.height 99999", "from 16 to 1024"),
-        ("train compact --data x --out y", "--teacher"),
+        ("train quick --data x --out y --losses.part 1", "--model.head parts"),
         ("evaluate --data . --model gone", "no model at gone"),
         ("search a.jpg --gallery none", "no gallery at none"),
         ("compare a.jpg b.jpg", "Cannot read a.jpg"),
@@ -100,7 +100,7 @@ def test_the_docs_use_only_options_that_exist(capsys):
 
 
 def test_demo_learns_and_writes_its_pages(tmp_path):
-    done = resight.demo(tmp_path, people=90, epochs=8)
+    done = resight.demo(tmp_path, people=90, epochs=4)
     assert done.trained.mAP > done.untrained.mAP + 0.2
     report = done.report.read_text(encoding="utf-8")
     assert f"{100 * done.trained.mAP:.1f}" in report

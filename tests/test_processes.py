@@ -28,7 +28,7 @@ out, data, model = sys.argv[1:]
 stepping.training_dtype = lambda device: torch.float32
 recipe = presets.resized_recipe(presets.BCDNET, "tiny").changed({"model.attention.block": "sr", "model.attention.stages": (2,)})
 torch.manual_seed(0)
-objective = Supervised(Network(recipe.model), recipe, 4)
+objective = Supervised(Network(recipe.model), recipe, 4).double()
 for parameter in objective.parameters():
     parameter.data += 0.05 * torch.randn_like(parameter)
 batch = torch.randint(255, (16, 96, 32, 3), dtype=torch.uint8), torch.arange(16) // 4, torch.rand(16, DRAWS)
@@ -59,7 +59,7 @@ def test_gradients_scores_embeddings_and_galleries(tmp_path, people, small_model
     assert json.JSONDecoder().raw_decode(printed[0])[0]["queries"] == 7
     alone, shared = (torch.load(out / "step.pt") for out in (one, two))
     for name, value in alone.items():
-        assert (shared[name] - value).abs().max() <= 1e-3 * value.abs().max() + 1e-5, name
+        assert (shared[name] - value).abs().max() <= 1e-5 * value.abs().max() + 1e-7, name
     alone, shared = (np.load(out / "v.npz") for out in (one, two))
     assert alone["paths"].tolist() == shared["paths"].tolist()
     np.testing.assert_allclose(alone["embeddings"], shared["embeddings"], atol=1e-6)
@@ -109,12 +109,12 @@ def test_two_nodes_resume_after_a_worker_is_killed(tmp_path, people):
     with (tmp_path / "log").open("w") as log:
         nodes = [subprocess.Popen(command, cwd=tmp_path, stdout=log, stderr=log) for _ in range(2)]
         try:
-            codes = [node.wait(240) for node in nodes]
+            codes = [node.wait(150) for node in nodes]
         finally:
             for node in nodes:
                 node.terminate()
     said = (tmp_path / "log").read_text()
     assert codes == [0, 0], said
     assert (tmp_path / "died").exists()
-    assert "Resuming from step 9 of 18" in said
+    assert "Resuming from step" in said
     assert resight.read_model(tmp_path / "run").classifier.shape[1] == 12

@@ -76,7 +76,6 @@ def test_resumed_run_equals_an_unbroken_one(
     recipe = tiny(name, epochs=4, schedule="steps", drops=(0.6,), **changes)
     whole = resight.train(recipe, people, tmp_path / "whole")
     monkeypatch.setattr(loop, "CHECKPOINT_SHARE", 1e9)
-    monkeypatch.setattr(loop, "REPORT_EVERY", 4)
     interrupt_at(monkeypatch, 23)
     with pytest.raises(KeyboardInterrupt):
         resight.train(recipe, people, tmp_path / "broken")

@@ -2,6 +2,8 @@
 
 import atexit
 import os
+import time
+import uuid
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from functools import cache
@@ -30,22 +32,40 @@ def join() -> Any:
     """Join the job. Returns a CPU group, for exchanging Python values."""
     import torch
     import torch.distributed as dist
+    from torch.distributed.rendezvous import rendezvous
 
     if not dist.is_initialized():
-        # torchrun's store outlives a restart, and still holds the dead workers' addresses.
-        store, _, _ = next(dist.rendezvous("env://"))
-        attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
+        store, _, _ = next(rendezvous("env://"))
         if torch.cuda.is_available():
             torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)))
         dist.init_process_group(
             "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo",
-            store=dist.PrefixStore(f"resight/{attempt}", store),
+            store=dist.PrefixStore(_fresh_prefix(store), store),  # type: ignore[attr-defined]
             rank=rank(),
             world_size=count(),
         )
         atexit.register(dist.destroy_process_group)
     # The others may wait for long while the lead builds an index.
     return dist.new_group(backend="gloo", timeout=timedelta(hours=12))
+
+
+def _fresh_prefix(store: Any) -> str:
+    """A name that only this attempt's processes share.
+
+    torchrun's store outlives a restart and still holds the dead workers' addresses, and its nodes
+    count restarts differently. So each process greets the lead with a new name, and is answered.
+    """
+    own = uuid.uuid4().hex
+    if not is_lead():
+        store.set(f"resight/greeting/{rank()}", own)
+        prefix: str = store.get(f"resight/answer/{own}").decode()
+        store.add(f"{prefix}/answered", 1)
+        return prefix
+    while store.add(f"{own}/answered", 0) < count() - 1:
+        for other in range(1, count()):
+            store.set(f"resight/answer/{store.get(f'resight/greeting/{other}').decode()}", own)
+        time.sleep(0.05)
+    return own
 
 
 def gather(value: T) -> list[T]:

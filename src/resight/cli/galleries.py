@@ -127,7 +127,7 @@ def search(
         header = ("#", "score", "verdict", "person", "camera", "time", "track", "path")
         title = [
             result.query,
-            result.box and f"box {[round(n) for n in result.box]}",
+            f"box {[round(n) for n in result.box]}" if result.box else None,
             result.verdict,
         ]
         blocks.append(

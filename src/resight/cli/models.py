@@ -102,7 +102,7 @@ def export(
     Args:
         out: The .onnx file to write.
         input: What the file is fed. unit: RGB from 0 to 1 (ultralytics, DeepStream).
-            normalised: with mean and deviation already applied (BoxMOT). bytes: uint8, channels last.
+            normalised: with mean and deviation already applied (BoxMOT). bytes: uint8, NHWC.
         int8: Quantise the convolutions.
         data: A folder of your pictures, to calibrate int8 on and to check with.
     """

@@ -1,6 +1,9 @@
 """Options that several commands share, and how results are printed."""
 
+import inspect
 import json
+import re
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any, Literal
 
@@ -33,7 +36,27 @@ def run(command: Callable[..., Any], arguments: list[str]) -> None:
         from resight.cli.training import train_with
 
         command, name, arguments = train_with(arguments[0]), f"train {arguments[0]}", arguments[1:]
+    arguments = _merge_repeats(command, arguments)
     tyro.cli(command, prog=f"resight {name}", args=arguments, config=[tyro.conf.FlagCreatePairsOff])
+
+
+def _merge_repeats(command: Callable[..., Any], arguments: list[str]) -> list[str]:
+    """`--data a --data b` means `--data a b`. tyro alone would keep only the last."""
+    plural = {
+        "--" + name.replace("_", "-")
+        for name, parameter in inspect.signature(command).parameters.items()
+        if re.match(r"list\[|tuple\[\w+, \.\.\.\]", str(parameter.annotation))
+    }
+    groups: list[list[str]] = [[]]
+    current = groups[0]
+    for word in arguments:
+        if not word.startswith("--"):
+            current.append(word)
+        elif word in plural and (earlier := [group for group in groups if group[:1] == [word]]):
+            current = earlier[0]
+        else:
+            groups.append(current := [word])
+    return [word for group in groups for word in group]
 
 
 def show(value: object, text: str, as_json: bool) -> None:
@@ -42,8 +65,9 @@ def show(value: object, text: str, as_json: bool) -> None:
 
 
 def printable(text: str) -> str:
-    """Names of files and people cannot send control codes to the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    """Names of files and people can neither control the terminal nor fail to print in it."""
+    text = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    return text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

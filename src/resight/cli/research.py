@@ -34,6 +34,9 @@ def train(recipe: str, /) -> None:
     Args:
         recipe: resnet50, sr-resnet50, bcdnet, quick, compact, or FILE.py:NAME.
     """
+    raise resight.ResightError(
+        f"Name the recipe first: resight train {recipe} --data DIR --out RUN"
+    )
 
 
 def evaluate(

@@ -17,22 +17,10 @@ Picture = StrPath | bytes | Image.Image | Array
 """A file, a file's bytes, a PIL image, or a uint8 RGB array [height, width, 3]."""
 
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM")
-SUFFIXES = frozenset(
-    [
-        ".jpg",
-        ".jpeg",
-        ".jfif",
-        ".png",
-        ".webp",
-        ".bmp",
-        ".tif",
-        ".tiff",
-        ".gif",
-        ".ppm",
-        ".pgm",
-        ".heic",
-    ]
-)
+SUFFIXES = frozenset({
+    ".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif",
+    ".ppm", ".pgm", ".heic",
+})  # fmt: skip
 MAX_PIXELS = 120_000_000
 
 # Pillow warns below our own limit.

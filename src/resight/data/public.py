@@ -7,6 +7,7 @@ from pathlib import Path
 from resight.base.errors import ResightError, require
 from resight.data.pictures import find_files, subfolders
 from resight.data.samples import SPLITS, Dataset, Sample, camera_name
+from resight.data.splits import pick_queries
 from resight.data.tables import read_text
 
 FOLDERS = ("bounding_box_train", "query", "bounding_box_test")
@@ -56,9 +57,17 @@ def read_three_folders(root: Path) -> Dataset | None:
         return samples
 
     train, query, gallery, extra = map(read, [*folders, inside.get("gt_bbox")])
+    used = {*folders, inside.get("gt_bbox")}
+    if seeded := "test" in inside and not (query or gallery):
+        used.add(inside["test"])
+        query, gallery = pick_queries(read(inside["test"]))
+    unused = [each.name for each in inside.values() if each not in used and any(find_files(each))]
+    notes = (f"The pictures in {', '.join(sorted(unused))} are not used.",) if unused else ()
     name = _benchmark_name(root, train, query, gallery)
     terms = research_only(name) if name else ()
-    return Dataset(name or "three folders", train, query, gallery, extra, skipped, terms=terms)
+    return Dataset(
+        name or "three folders", train, query, gallery, extra, skipped, notes, terms, seeded
+    )
 
 
 def _benchmark_name(root: Path, *splits: list[Sample]) -> str | None:
@@ -67,8 +76,7 @@ def _benchmark_name(root: Path, *splits: list[Sample]) -> str | None:
     if names and all(map(_MARKET.match, names)):
         return "Market-1501"
     if names and all(map(_DUKE.match, names)):
-        occluded = query & gallery or "occluded" in root.name.lower()
-        return "Occluded-Duke" if occluded else "DukeMTMC-reID"
+        return "Occluded-Duke" if query & gallery else "DukeMTMC-reID"
     if root.name.lower() in ("detected", "labeled", "labelled"):
         return "CUHK03-NP " + ("detected" if root.name.lower() == "detected" else "labelled")
     return None

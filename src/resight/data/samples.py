@@ -64,7 +64,7 @@ def knows_cameras(samples: Collection[Sample], least: int) -> bool:
 def camera_name(name: object) -> str | None:
     """One spelling for a camera: `c1`, `Cam 01`, `camera_1` and `1` all give `1`."""
     text = "" if name is None else str(name).strip()
-    numbered = re.fullmatch(r"(?:c|cam|camera)?[ _-]?0*([0-9]+)", text, re.IGNORECASE)
+    numbered = re.fullmatch(r"(?:c|cam|camera)?[ _-]?0*([0-9]+)(?:[.,]0+)?", text, re.IGNORECASE)
     return numbered[1] if numbered else text.casefold() or None
 
 

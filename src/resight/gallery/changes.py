@@ -54,10 +54,9 @@ def prune(store: Store) -> int:
 
 
 def _remove(store: Store, manifest: Manifest, ids: set[str]) -> None:
-    judgements = [each for each in manifest.judgements if not ids.intersection(each[:2])]
     unwanted = pa.array(ids, pa.string())
     store.rewrite(
-        replace(manifest, judgements=judgements),
+        manifest.without(ids),
         lambda batch: batch.filter(pc.invert(pc.is_in(batch["id"], unwanted))),
     )
 

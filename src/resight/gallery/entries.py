@@ -1,7 +1,7 @@
 """What a gallery stores of each picture or track, and how entries are selected."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from typing import Any
@@ -65,6 +65,12 @@ def entry_id(path: str, track: int | None = None) -> str:
     return digest([path, track])
 
 
+def stored_path(path: StrPath, real: Callable[[str], str] = os.path.realpath) -> str:
+    """One name for a file, however its folder was reached. A linked file keeps its own name."""
+    folder, name = os.path.split(os.fspath(path).rstrip(os.sep))
+    return os.path.join(real(folder), name)
+
+
 def stamp_of(path: str) -> str:
     """Changes when the file does."""
     status = os.stat(path)
@@ -115,7 +121,11 @@ class Filter:
             names = [self.cameras] if isinstance(self.cameras, str) else self.cameras
             terms.append(among("camera", (camera_name(name) or "" for name in names)))
         if self.source is not None:
-            path = os.path.realpath(self.source)
+            path = (
+                os.path.realpath(self.source)
+                if os.path.isdir(self.source)
+                else stored_path(self.source)
+            )
             inside = f"strpos(path, {quoted(os.path.join(path, ''))}) = 1"
             terms.append(f"(path = {quoted(path)} OR {inside})")
         for comparison, value in ((">=", self.since), ("<=", self.until)):

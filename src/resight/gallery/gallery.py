@@ -14,7 +14,15 @@ from resight.data.own import Folders, list_files
 from resight.data.pictures import SUFFIXES, Picture, suffix
 from resight.data.samples import Sample
 from resight.gallery import changes
-from resight.gallery.entries import SHOWN, Entry, Filter, among, in_time_order, vectors_of
+from resight.gallery.entries import (
+    SHOWN,
+    Entry,
+    Filter,
+    among,
+    in_time_order,
+    stored_path,
+    vectors_of,
+)
 from resight.gallery.pictures import Added, add_pictures
 from resight.gallery.store import EXACT_UP_TO, Store
 from resight.inference.embedder import Camera, Embedder, load
@@ -124,8 +132,7 @@ class Gallery:
         for root in [paths] if isinstance(paths, str | os.PathLike) else paths:
             source = os.path.realpath(root)
             for sample in list_files(root, folders, camera, SUFFIXES | VIDEO_SUFFIXES):
-                folder, name = os.path.split(sample.path)
-                path = os.path.join(real(folder), name)
+                path = stored_path(sample.path, real)
                 found[path] = source, Sample(path, person or sample.person, sample.camera)
         require(found, "There are no pictures or videos under those paths.")
         return list(found.values())
@@ -159,7 +166,11 @@ class Gallery:
         threshold = calibration.search_threshold(candidates) if calibration else None
         scores = [min(1.0, 1 - row.pop("_distance")) for row in rows]
         return [
-            Match(**row, score=score, verdict=calibration and calibration.verdict(score, threshold))
+            Match(
+                **row,
+                score=score,
+                verdict=calibration.verdict(score, threshold) if calibration else None,
+            )
             for row, score in zip(rows, scores)
         ]
 
@@ -233,5 +244,5 @@ class Gallery:
         return changes.prune(self.store)
 
     def move(self, model: ModelSource | Embedder) -> int:
-        """Embed everything again with another model. An interruption leaves the gallery as it was."""
+        """Embed everything again with another model. If interrupted, nothing has changed."""
         return changes.move(self.store, load(model, self.device))

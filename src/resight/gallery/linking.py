@@ -48,21 +48,22 @@ def link(gallery: Gallery, threshold: float | None = None, exclusive: bool = Fal
 
 
 def group_tracks(known: Knowledge, threshold: float | None) -> list[list[Entry]]:
-    vectors = known.vectors
-    if threshold is None:
+    vectors, cohesion = known.vectors, threshold
+    if threshold is None or cohesion is None:
         # What all of a site's pictures share says nothing of who is in them.
         vectors = unit(vectors - vectors.mean(axis=0))
-        threshold = _own_threshold(vectors, known.together)
+        threshold, cohesion = _own_thresholds(vectors, known.together)
     groups = Groups(vectors, known.apart, [entry.person for entry in known.entries])
     groups.join(known.same)
-    groups.join(neighbour_edges(vectors, NEIGHBOURS, threshold), threshold)
+    groups.join(neighbour_edges(vectors, NEIGHBOURS, threshold), cohesion)
     members = defaultdict(list)
     for entry, label in zip(known.entries, groups.labels().tolist()):
         members[label].append(entry)
     return list(members.values())
 
 
-def _own_threshold(vectors: Array, together: Array) -> float:
+def _own_thresholds(vectors: Array, together: Array) -> tuple[float, float]:
+    """The score that joins two tracks, and the lower mean that their two groups must keep."""
     require(
         len(together) >= LEAST_PAIRS,
         f"Only {len(together)} pairs of tracks were in view together, and setting a threshold "
@@ -70,6 +71,6 @@ def _own_threshold(vectors: Array, together: Array) -> float:
     )
     # Above every known non-match, unless those far outnumber the tracks; higher in a large gallery.
     rate = np.clip(1 / (len(together) + 1), 1 / (40 * len(vectors)), 1 / (4 * len(vectors)))
-    threshold = Tail.of(pair_similarity(vectors, *together.T)).threshold(float(rate))
+    tail = Tail.of(pair_similarity(vectors, *together.T))
     note(f"{len(together):,} pairs of tracks in view together set the threshold.")
-    return threshold
+    return tail.threshold(float(rate)), tail.threshold(3 * float(rate))

@@ -21,7 +21,7 @@ from resight.inference.embedder import Embedder
 CHUNK = 1024
 """Pictures in one transaction: the most that an interruption can cost."""
 KEPT_AS_IS = 100_000
-"""A JPEG or PNG file up to this many bytes is stored unchanged, so that it embeds the same again."""
+"""A JPEG or PNG file up to this many bytes is stored unchanged, and so embeds the same again."""
 
 
 @dataclass
@@ -91,7 +91,7 @@ def _plan(
         if (stamp, person, camera) == (old_stamp, old_person, old_camera):
             added.unchanged += 1
             continue
-        row = {"id": entry_id(path), "path": path, "source": source, "stamp": stamp}
+        row: Row = {"id": entry_id(path), "path": path, "source": source, "stamp": stamp}
         row |= {"person": person, "camera": camera, "time": datetime.fromtimestamp(modified, UTC)}
         same_weights = camera == old_camera or not embedder.model.cameras
         jobs.append(_Job(row, digest if same_weights else None))

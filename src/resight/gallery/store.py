@@ -23,7 +23,7 @@ from resight.base import files
 from resight.base.errors import ResightError, first_line, require
 from resight.base.progress import note
 from resight.base.types import Array
-from resight.gallery.entries import Row, schema
+from resight.gallery.entries import Row, among, schema
 from resight.spec.modelfile import Model
 
 os.environ.setdefault("LANCEDB_LOG", "error")
@@ -56,6 +56,9 @@ class Manifest:
     """The stamp of each finished video, by the digest of its path."""
     judgements: list[tuple[str, str, bool]] = field(default_factory=list)
     """Two entry ids, and whether a user found them to be one person."""
+
+    def without(self, ids: set[str]) -> "Manifest":
+        return replace(self, judgements=[j for j in self.judgements if ids.isdisjoint(j[:2])])
 
 
 @lru_cache(maxsize=2)
@@ -155,7 +158,7 @@ class Store:
             if not self.exists:
                 require(
                     not any(self.folder.glob("entries-*.lance/data/*")),
-                    f"{self.folder} has entries but no {MANIFEST}. Restore that file from a backup.",
+                    f"{self.folder} has entries but no {MANIFEST}. Restore it from a backup.",
                 )
                 model.save(self.model_path(model.fingerprint))
                 self.save(Manifest(self._new_table(dimensions, []), model.fingerprint))
@@ -170,7 +173,7 @@ class Store:
 
     @contextmanager
     def writing(self, fingerprint: str | None = None) -> Iterator[Manifest]:
-        """Take turns with other writers. Give the fingerprint of the model behind any new vectors."""
+        """Take turns with other writers. `fingerprint` is the model behind any new vectors."""
         self.require()
         with self._locked():
             manifest = self.manifest
@@ -189,10 +192,20 @@ class Store:
     def put(self, rows: Sequence[Row]) -> None:
         """Add whole rows, in place of any with the same ids."""
         if rows:
+            self._drop_outdated_judgements(rows)
             merge = self.table.merge_insert("id").when_matched_update_all()
             merge.when_not_matched_insert_all().execute(
                 pa.Table.from_pylist(rows, self.table.schema)
             )
+
+    def _drop_outdated_judgements(self, rows: Sequence[Row]) -> None:
+        """A judgement was of what an entry showed, not of whatever takes its place."""
+        manifest = self.manifest
+        judged = {entry for each in manifest.judgements for entry in each[:2]}
+        if new := {row["id"]: row for row in rows if row["id"] in judged}:
+            stored = self.select(["id", "digest", "stamp", "track"], among("id", new)).to_pylist()
+            keys = ((old, "digest" if old["track"] is None else "stamp") for old in stored)
+            self.save(manifest.without({o["id"] for o, key in keys if o[key] != new[o["id"]][key]}))
 
     def amend(self, rows: Sequence[Row]) -> None:
         """Change some columns of existing rows."""

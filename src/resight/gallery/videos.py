@@ -75,7 +75,7 @@ def add_video(
             store.put(rows)
             if finished:
                 store.table.delete(f"{here} AND stamp != {quoted(stamp)}")
-                store.save(replace(manifest, videos=manifest.videos | {key: stamp}))
+                store.save(replace(store.manifest, videos=manifest.videos | {key: stamp}))
         added.tracks += len(rows)
 
     done = {row["track"] for row in stored}

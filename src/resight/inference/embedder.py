@@ -76,7 +76,7 @@ class Embedder:
 
         `flip` averages each picture with its mirror image.
         """
-        single = isinstance(pictures, np.ndarray) and pictures.ndim < 4
+        single = isinstance(pictures, np.ndarray) and pictures.ndim in (2, 3)
         if single or isinstance(pictures, str | os.PathLike | bytes | Image.Image):
             pictures = [pictures]  # type: ignore[list-item]
         return self._joined(self.stream(pictures, camera, flip))
@@ -103,7 +103,7 @@ class Embedder:
     ) -> Iterator[Array]:
         """Embeddings a batch at a time, in order and in bounded memory.
 
-        An unreadable file raises, unless `skipped` is given: then it is recorded there, with no row.
+        An unreadable file raises. With `skipped` it is recorded there, and gets no row.
         """
         if camera is None or isinstance(camera, str | int | np.integer):
             pairs = zip(pictures, repeat(camera))

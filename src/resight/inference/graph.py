@@ -73,7 +73,8 @@ class Graph:
         scale = 255 if form == "bytes" else 1
         constants = dict(self.constants)
         steps: list[tuple[str, list[str], dict[str, Any]]] = [("Identity", [], {})]
-        kind, shape = TensorProto.FLOAT, ["batch", 3, *settings.size]
+        kind = TensorProto.FLOAT
+        shape: list[str | int] = ["batch", 3, *settings.size]
         if form == "bytes":
             kind, shape = TensorProto.UINT8, ["batch", *settings.size, 3]
             steps = [

@@ -5,8 +5,10 @@ One such graph serves every model with the same settings, every camera and both 
 
 import logging
 import warnings
+from contextlib import suppress
 from dataclasses import asdict
 from importlib.metadata import version
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from resight import __version__
@@ -25,15 +27,14 @@ def graph_of(model: Model) -> bytes:
     """The model's own graph, or one traced the first time that its settings are seen."""
     if model.graph is not None:
         return model.graph
-    key = digest([asdict(model.spec), __version__, version("timm")])
+    code = [path.read_bytes() for path in sorted(Path(__file__).parents[1].glob("models/*.py"))]
+    key = digest([asdict(model.spec), __version__, version("timm"), *code])
     path = files.cache_folder() / "graphs" / f"{key}.onnx"
     if path.is_file():
         return path.read_bytes()
     graph = trace(model)
-    try:
+    with suppress(OSError):  # a read-only home costs time, and nothing else
         files.write(path, graph)
-    except OSError:  # a read-only home costs time, and nothing else
-        pass
     return graph
 
 
@@ -63,7 +64,7 @@ def trace(model: Model, block: "MakeBlock | None" = None) -> bytes:
         value.const_value = None
         graph.inputs.append(value)
     onnxscript.optimizer.optimize(program.model)
-    for node in graph:  # stack traces, with this machine's paths in them
+    for node in graph:  # stack traces, which hold local paths
         node.metadata_props.clear()
     graph.metadata_props.clear()
     proto = program.model_proto

@@ -36,7 +36,7 @@ class Groups:
         return item
 
     def join(self, edges: Array, threshold: float = -np.inf) -> None:
-        """Follow the edges in order, where the two groups' mean similarity exceeds the threshold."""
+        """Follow the edges in order, where two groups' mean similarity is above the threshold."""
         for edge in edges.tolist():
             a, b = sorted(map(self.find, edge), key=self.sizes.__getitem__, reverse=True)
             if a == b or b in self.rivals.get(a, ()):

@@ -25,7 +25,7 @@ def unit(vectors: ArrayLike) -> Array:
 
 
 class Neighbours(NamedTuple):
-    index: Array
+    nearest: Array
     """[N, k], nearest first. Each row starts with itself."""
     similarity: Array
     least: Array
@@ -63,17 +63,17 @@ def _merge(found: Neighbours, rows: slice, row: Array, index: Array, similarity:
     """Add candidates, each given by its row within the block."""
     order = np.argsort(row.astype(np.uint16), kind="stable")
     row, counts = row[order], np.bincount(row, minlength=rows.stop - rows.start)
-    column = np.arange(len(row)) - (np.cumsum(counts) - counts)[row] + found.index.shape[1]
+    column = np.arange(len(row)) - (np.cumsum(counts) - counts)[row] + found.nearest.shape[1]
     padding = ((0, 0), (0, counts.max()))
-    indices = np.pad(found.index[rows], padding)
+    indices = np.pad(found.nearest[rows], padding)
     similarities = np.pad(found.similarity[rows], padding, constant_values=-2)
     indices[row, column], similarities[row, column] = index[order], similarity[order]
     _keep_best(found, rows, indices, similarities)
 
 
 def _keep_best(found: Neighbours, rows: slice, index: Array, similarity: Array) -> None:
-    order = np.argsort(-similarity, axis=1)[:, : found.index.shape[1]]
-    found.index[rows] = np.take_along_axis(index, order, 1)
+    order = np.argsort(-similarity, axis=1)[:, : found.nearest.shape[1]]
+    found.nearest[rows] = np.take_along_axis(index, order, 1)
     found.similarity[rows] = np.take_along_axis(similarity, order, 1)
 
 

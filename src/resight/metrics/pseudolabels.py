@@ -65,13 +65,13 @@ def _mutual_across(vectors: Array, labels: Array, members: list[Array]) -> Array
     for rows in members:
         _, first, local = np.unique(labels[rows], return_index=True, return_inverse=True)
         views.append((rows[first], centres(vectors[rows], local)))
-    found = []
+    found: list[tuple[float, int, int]] = []
     for (ours, a), (theirs, b) in combinations(views, 2):
         scores = a @ b.T
         best = scores.argmax(axis=1)
         mutual = np.flatnonzero(scores.argmax(axis=0)[best] == np.arange(len(a)))
         found += zip(-scores[mutual, best[mutual]], ours[mutual], theirs[best[mutual]])
-    return np.array([pair for _, *pair in sorted(found)], int).reshape(-1, 2)
+    return np.array([pair for _, *pair in sorted(found)], np.int64).reshape(-1, 2)
 
 
 def whitening(vectors: Array, labels: Array, caution: float = 2.0) -> Array:

@@ -36,7 +36,7 @@ class GAM(nn.Module):
     def forward(self, maps: Tensor) -> Tensor:
         maps = maps * self.channel(maps)
         gate: Tensor = self.spatial(maps)
-        return maps * gate
+        return torch.mul(maps, gate)
 
 
 class EPSA(nn.Module):
@@ -63,7 +63,7 @@ class EPSA(nn.Module):
         scales = torch.stack([scale(maps) for scale in self.scales], dim=1)
         pooled = scales.mean(dim=(3, 4), keepdim=True).flatten(0, 1)
         weights: Tensor = self.squeeze.fc2(self.squeeze.fc1(pooled).relu()).sigmoid()
-        return (scales * weights.unflatten(0, (-1, 4)).softmax(dim=1)).flatten(1, 2)
+        return torch.mul(scales, weights.unflatten(0, (-1, 4)).softmax(dim=1)).flatten(1, 2)
 
 
 def block_maker(settings: Attention, custom: MakeBlock | None) -> MakeBlock:

@@ -17,7 +17,9 @@ def make_backbone(spec: ModelSpec, weights: str, custom: MakeBlock | None) -> An
     """`weights` is "imagenet", "random", or a file with the backbone's weights."""
     backbone = _create(spec.backbone, weights)
     if spec.last_stride == 1:
-        for layer in stages(backbone)[-1][0].modules():
+        first = stages(backbone)[-1][0]
+        first.had_stride = True  # a MobileNet's stages are told by their strides
+        for layer in first.modules():
             if isinstance(layer, nn.AvgPool2d):  # the shortcut of a ResNet-D
                 layer.kernel_size = layer.stride = 1
             elif isinstance(layer, nn.Conv2d):
@@ -37,7 +39,7 @@ def _create(name: str, weights: str) -> Any:
     except Exception as error:  # the hub's client lets its transport's errors through
         raise ResightError(
             f"Cannot get the weights of {name} ({first_line(error)}). Check the connection, "
-            f"or download model.safetensors from huggingface.co/timm/{name} and give --weights FILE."
+            f"or get model.safetensors from huggingface.co/timm/{name} and give --weights FILE."
         ) from None
     if weights not in ("imagenet", "random"):
         require(Path(weights).is_file(), f"--weights is imagenet, random or a file, not {weights}.")
@@ -59,7 +61,7 @@ def stages(backbone: Any) -> list[list[Any]]:
     found: list[list[Any]] = []
     for unit in backbone.modules():
         if hasattr(unit, "conv_pwl") and hasattr(unit, "conv_dw"):  # a MobileNet's
-            if unit.conv_dw.stride[0] == 2:
+            if unit.conv_dw.stride[0] == 2 or getattr(unit, "had_stride", False):
                 found.append([])
             if found:
                 found[-1].append(unit)
@@ -71,9 +73,13 @@ def stages(backbone: Any) -> list[list[Any]]:
     return found
 
 
-class _AddedTo(nn.Sequential):
+class _AddedTo(nn.Module):
+    def __init__(self, block: nn.Module) -> None:
+        super().__init__()
+        self.block = block
+
     def forward(self, maps: Tensor) -> Tensor:
-        return torch.add(maps, super().forward(maps))
+        return torch.add(maps, self.block(maps))
 
 
 def _insert(unit: Any, make: MakeBlock, placement: str) -> None:

@@ -33,6 +33,6 @@ def triplet_loss(
 
 
 def similarity_distillation(student: Tensor, teacher: Tensor) -> Tensor:
-    """How far apart two models' in-batch cosine matrices are, with features centred on the batch."""
+    """How far apart two models' in-batch cosine matrices are, on batch-centred features."""
     ours, theirs = (distances(each - each.mean(dim=0), "cosine") for each in (student, teacher))
     return F.mse_loss(ours, theirs)

@@ -85,7 +85,8 @@ def row_responses(seen: Seen) -> bytes:
     figure, (axes,) = _grid(1, count, (1.5 + 1.2 * count, 3), sharex=True, sharey=True)
     for number, (axis, response, target) in enumerate(zip(axes, seen.rows, seen.row_target), 1):
         axis.barh(range(height), response, label="response")
-        axis.step(target, range(height), where="mid", color="crimson", label="target")
+        edges = np.arange(height + 1) - 0.5
+        axis.stairs(target, edges, orientation="horizontal", color="crimson", label="target")
         axis.set_title(f"part {number}" if count > 1 else "whole", fontsize=9)
     axes[0].invert_yaxis()
     axes[0].set_ylabel("row, from head to foot")

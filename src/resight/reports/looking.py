@@ -97,7 +97,7 @@ def _last_maps(features: Features) -> Tensor:
 
 
 def grad_cam(features: Features, directions: Tensor) -> Tensor:
-    """Selvaraju et al. 2017, for each part's score along its direction, on its last feature maps."""
+    """Selvaraju et al. 2017: each part's score along its direction, on its last feature maps."""
     maps = _last_maps(features)
     (gradient,) = torch.autograd.grad((features.parts * directions).sum(), maps)
     weighted = gradient.mean(dim=(2, 3), keepdim=True) * maps.detach()

@@ -32,8 +32,7 @@ def write_timeline(people: Sequence[Person], out: StrPath) -> None:
 def write_mot(gallery: Gallery, people: Sequence[Person], folder: StrPath) -> None:
     """A file for each video, in which a person has the same id throughout."""
     for _, name, sightings in _by_video(gallery, people):
-        rows = ((frame, number, *box) for frame, number, box in sightings)
-        files.write(Path(folder, f"{name}.linked.txt"), format_mot(rows))
+        files.write(Path(folder, f"{name}.linked.txt"), format_mot(sightings))
 
 
 def write_videos(gallery: Gallery, people: Sequence[Person], folder: StrPath) -> None:

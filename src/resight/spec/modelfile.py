@@ -49,7 +49,9 @@ class Model:
     @cached_property
     def fingerprint(self) -> str:
         """Equal for models whose embeddings can be compared, whatever the precision."""
-        state = hashlib.sha256(repr(self.spec.input.size).encode())
+        spec, picture = self.spec, self.spec.input  # galleries store this, so it must never change
+        settings = [picture.size, picture.mean, picture.std, spec.last_stride, spec.head]
+        state = hashlib.sha256(json.dumps(settings).encode())
         for camera, weights in sorted({"": self.weights, **self.cameras}.items()):
             for name, array in sorted(weights.items()):
                 state.update(f"{camera}/{name}".encode())

@@ -145,7 +145,7 @@ def changed(settings: T, changes: dict[str, Any]) -> T:
 
 def flattened(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested settings under dotted names."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in values.items():
         nested = isinstance(value, dict)
         flat |= flattened(value, f"{prefix}{name}.") if nested else {prefix + name: value}

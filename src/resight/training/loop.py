@@ -24,7 +24,7 @@ Plan = Callable[[np.random.Generator], tuple[Array, Array]]
 """Draws one pass: picture numbers and their labels, each [steps, batch]."""
 
 REPORT_EVERY = 50
-"""Steps between looks at the losses. A look waits for the device."""
+"""The most steps between looks at the losses. A look waits for the device."""
 CHECKPOINT_SHARE = 0.05
 """The share of the time that writing checkpoints may take."""
 
@@ -46,7 +46,7 @@ def fit(
         note(f"Resuming from step {done} of {steps}.")
     batch, passes = recipe.people * recipe.pictures, -(-steps // steps_per_pass)
     mine = list(processes.share(range(batch)))
-    next_checkpoint = 0.0
+    report_every, next_checkpoint = min(REPORT_EVERY, max(4, steps // 20)), 0.0
 
     with ExitStack() as stack:
         advance = stack.enter_context(progress("Training", steps * batch, done=done * batch))
@@ -71,7 +71,7 @@ def fit(
                 unseen.append(step(*inputs, rate))
                 done += 1
                 advance(batch)
-                if done % REPORT_EVERY and done < stop:
+                if done % report_every and done < stop:
                     continue
                 means.append(_checked_means(unseen, step.names, done))
                 unseen = []

@@ -101,20 +101,16 @@ def resized_recipe(full: Recipe, size: Size) -> Recipe:
     if size == "paper":
         return full
     tall = 16 * full.model.parts.count  # a row of the feature map for each part
-    small = replace(
-        QUICK,
-        model=full.model,
-        losses=replace(full.losses, cosine_scale=QUICK.losses.cosine_scale, smoothing=0.1),
-        seed=full.seed,
-    )
+    small = replace(QUICK, model=full.model, losses=full.losses, seed=full.seed)
+    changes: dict[str, Any]
     if size == "quick":
-        picture = Preprocessing(max(128, tall), 64)
         changes = {"model.backbone": QUICK.model.backbone, "model.parts.dimensions": 128}
+        changes |= {"model.input": Preprocessing(max(128, tall), 64)}
     else:
-        picture = Preprocessing(max(96, tall), 32)
         changes = {"model.backbone": "test_resnet", "model.parts.dimensions": 32}
-        changes |= {"weights": "random", "frozen": 0, "lr": 4e-3, "head_lr": 2, "epochs": 2}
-    return small.changed(changes | {"model.input": picture})
+        changes |= {"model.input": Preprocessing(max(96, tall), 32), "weights": "random"}
+        changes |= {"frozen": 0, "lr": 1e-2, "head_lr": 1, "epochs": 2}
+    return small.changed(changes)
 
 
 def _from_file(name: str) -> Recipe:

@@ -21,7 +21,7 @@ FOLLOW = 0.3
 
 
 class Proxies(Objective):
-    """Its labels are proxy numbers. The buffers have a row a picture, so their shapes never change."""
+    """Its labels are proxy numbers. Buffers have a row a picture, so shapes never change."""
 
     vectors: Tensor
     people: Tensor

@@ -27,7 +27,8 @@ class Frame:
     @cached_property
     def pixels(self) -> Array:
         """RGB [height, width, 3]. Frames that nobody looks at are never converted."""
-        return np.rot90(self._coded.to_ndarray(format="rgb24"), self._turns)
+        pixels: Array = self._coded.to_ndarray(format="rgb24")
+        return np.rot90(pixels, self._turns)
 
 
 class Video:

@@ -68,9 +68,9 @@ def _check_header(path: Path, cells: list[str]) -> None:
         )
 
 
-def format_mot(rows: Iterable[tuple[int, int, float, float, float, float]]) -> str:
-    """Rows of frame, id, left, top, right, bottom as a MOT file."""
+def format_mot(rows: Iterable[tuple[int, int, list[float]]]) -> str:
+    """Rows of frame, id and (left, top, right, bottom) as a MOT file."""
     return "".join(
         f"{frame},{track},{left:.2f},{top:.2f},{right - left:.2f},{bottom - top:.2f},1,-1,-1,-1\n"
-        for frame, track, left, top, right, bottom in sorted(rows)
+        for frame, track, (left, top, right, bottom) in sorted(rows)
     )

@@ -104,7 +104,7 @@ def _starting_model(source: Path, model: ModelSource, backbone: str | None) -> M
 
 
 def _scores(model: Model, test: Dataset | None, device: str | None) -> Scores | None:
-    return test and evaluate(model, test, everyone=test.seeded_split, device=device)
+    return evaluate(model, test, everyone=test.seeded_split, device=device) if test else None
 
 
 class _Site:

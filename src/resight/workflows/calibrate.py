@@ -50,7 +50,7 @@ def calibrate(
         out = locate(model)
         require(
             out != BUILT_IN and not str(model).startswith("hf://"),
-            "This model's file is shared, so store the threshold elsewhere: --out MODEL or --gallery DIR.",
+            "This model's file is shared. Store the threshold with --out MODEL or --gallery DIR.",
         )
     embedder = load(model, device) if gallery is None else gallery.embedder
     if data is not None:

@@ -25,7 +25,7 @@ class Demo:
 
 
 def demo(
-    out: StrPath = "resight-demo", people: int = 240, epochs: float = 12, device: str | None = None
+    out: StrPath = "resight-demo", people: int = 240, epochs: float = 10, device: str | None = None
 ) -> Demo:
     """Draw people, train a small BCD-Net from nothing, score it, index a gallery and search it."""
     folder, recipe = Path(out), replace(resized_recipe(BCDNET, "tiny"), epochs=epochs)

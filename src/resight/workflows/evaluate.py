@@ -44,7 +44,7 @@ class Embedded:
 
 def evaluate(
     model: ModelSource | Embedder = None,
-    data: StrPath | Dataset = ".",
+    data: StrPath | Dataset | None = None,
     *,
     rerank: "bool | Rerank" = False,
     expand: int = 0,
@@ -62,6 +62,8 @@ def evaluate(
     `everyone` scores all people of a set that has no split of its own, not only the held-out ones.
     `report` is an HTML file to write, and `against` a second model to show in it.
     """
+    if data is None:
+        raise ResightError("Give the data set to score on: data=DIR.")
     embedder = load(model, device, precision)
     dataset = read_dataset(data, folders)
     require(

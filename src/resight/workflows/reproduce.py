@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +58,9 @@ def reproduce(
     names = {row.name.lower(): row.name for row in layout.rows}
     wanted = set(names) if rows is None else {name.lower() for name in rows}
     require(wanted <= set(names), f"The rows of {table} are: {'; '.join(names.values())}.")
-    datasets = [read_dataset(path) for path in ([data] if isinstance(data, str | Path) else data)]
+    datasets = [
+        read_dataset(path) for path in ([data] if isinstance(data, str | PathLike) else data)
+    ]
     for obstacle in filter(None, map(scoring_obstacle, datasets)):
         raise ResightError(obstacle)
     changes = {"epochs": epochs, "weights": weights}

@@ -49,7 +49,7 @@ def train(
     )
     init, teacher = (read_model(path) if path else None for path in (recipe.init, recipe.teacher))
     if init:
-        recipe = replace(recipe, model=init.spec)
+        recipe = replace(recipe, model=replace(init.spec, projection=False))
     measure(recipe.model, recipe.block)  # refuses a network that cannot be built
     sources = [data] if isinstance(data, str | os.PathLike | Dataset) else data
     datasets = [read_dataset(source, folders) for source in sources]
