@@ -50,7 +50,7 @@ def embed(folder, large):
 
 def make_bcd(path, paths):
     from resight.data.pictures import resized
-    from resight.inference.engines import with_int8
+    from resight.inference.building import with_int8
     from resight.models.network import Network
 
     spec = resight.recipe("bcdnet").model

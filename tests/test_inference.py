@@ -10,7 +10,7 @@ from PIL import Image
 import resight
 from resight import ResightError
 from resight.data.pictures import resized
-from resight.inference.engines import build_graph
+from resight.inference.building import build_graph
 from resight.inference.sessions import open_session
 from resight.spec.modelfile import BUILT_IN
 

@@ -3,7 +3,6 @@
 import os
 from dataclasses import replace
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,7 +12,6 @@ from resight.data.samples import digest
 from resight.gallery.entries import Filter, entry_id
 from resight.gallery.store import Manifest, Store
 from resight.inference.embedder import Embedder
-from resight.metrics.neighbours import unit
 
 
 def forget(store: Store, selection: Filter) -> int:
@@ -69,10 +67,7 @@ def move(store: Store, embedder: Embedder) -> int:
             return 0
 
         def embed_again(batch: pa.RecordBatch) -> pa.RecordBatch:
-            sizes = batch["crops"].value_lengths().to_numpy()
-            cameras = np.repeat(batch["camera"].to_numpy(zero_copy_only=False), sizes).tolist()
-            vectors = embedder.embed(batch["crops"].flatten().to_pylist(), cameras)
-            pooled = unit(np.add.reduceat(vectors, np.cumsum(sizes) - sizes))
+            pooled = embedder.embed_groups(batch["crops"].to_pylist(), batch["camera"].to_pylist())
             advance(len(batch))
             column = pa.FixedSizeListArray.from_arrays(pooled.ravel(), embedder.dimensions)
             return batch.drop_columns(["vector"]).append_column("vector", column)

@@ -7,9 +7,11 @@ from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
+from PIL.Image import Image
 
 from resight.base.errors import ResightError
 from resight.base.progress import note
+from resight.base.types import Array
 from resight.data.pictures import encode
 from resight.data.samples import Sample, digest
 from resight.gallery.entries import Row, entry_id, moment, quoted, stamp_of
@@ -65,9 +67,11 @@ def add_video(
 
     def commit(tracks: Sequence[Track], finished: bool = False) -> None:
         shared = {"path": path, "source": source, "digest": content, "stamp": stamp}
+        crops = [track.best_crops() for track in tracks]
+        vectors = embedder.embed_groups(crops, [camera] * len(crops))
         rows = [
-            shared | labels(track.seconds[0]) | _row(path, track, embedder, camera)
-            for track in tracks
+            shared | labels(track.seconds[0]) | _row(path, track, own, vector)
+            for track, own, vector in zip(tracks, crops, vectors)
         ]
         with store.writing(embedder.model.fingerprint) as manifest:
             if content in manifest.forgotten:
@@ -99,8 +103,7 @@ def add_video(
         added.skipped[path] = f"{video.damage}; what came before is indexed"
 
 
-def _row(path: str, track: Track, embedder: Embedder, camera: str | None) -> Row:
-    crops = track.best_crops()
+def _row(path: str, track: Track, crops: Sequence[Image], vector: Array) -> Row:
     return {
         "id": entry_id(path, track.id),
         "track": track.id,
@@ -110,5 +113,5 @@ def _row(path: str, track: Track, embedder: Embedder, camera: str | None) -> Row
         "seconds": list(track.seconds),
         "boxes": np.array(track.boxes, np.float32),
         "crops": [encode(crop) for crop in crops],
-        "vector": embedder.embed_pooled(crops, camera),
+        "vector": vector,
     }

@@ -56,6 +56,7 @@ class Embedder:
             self.precision = "int8"
         self.unknown_cameras: set[str | None] = set()
         """Cameras that an adapted model was asked for and has no statistics of."""
+        self._stored = not isinstance(model, Model)
         self._engines: dict[tuple[str | None, bool], Engine] = {}
         self._lock = threading.Lock()
 
@@ -89,6 +90,13 @@ class Embedder:
         require(len(vectors), "Give at least one picture.")
         pooled: Array = unit(vectors.sum(axis=0, keepdims=True))[0]
         return pooled
+
+    def embed_groups(self, groups: Sequence[Sequence[Picture]], cameras: Sequence[Camera]) -> Array:
+        """`embed_pooled` for many people at once, each with one camera."""
+        sizes = np.array([len(group) for group in groups], int)
+        each = [camera for camera, group in zip(cameras, groups) for _ in group]
+        vectors = self.embed(chain.from_iterable(groups), each)
+        return unit(np.add.reduceat(vectors, np.cumsum(sizes) - sizes))
 
     def portable_model(self) -> Model:
         """The model with its graph inside, so that a CPU can run its file without PyTorch."""
@@ -225,7 +233,10 @@ class Embedder:
                 if self.runtime == "torch":
                     engine = torch_engine(model, camera, self.device, precision == "float16")
                 else:
-                    engine = onnx_engine(model, camera, precision == "int8", int(one_thread))
+                    int8 = precision == "int8"
+                    engine = onnx_engine(
+                        model, camera, int8, int(one_thread), int8 and self._stored
+                    )
                 self._engines[key] = engine
             return self._engines[key]
 

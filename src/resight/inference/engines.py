@@ -3,15 +3,11 @@
 import os
 import platform
 import sys
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Callable
 
 from resight.base.types import Array
-from resight.inference.folding import fold
-from resight.inference.graph import Graph
-from resight.inference.int8 import measure_ranges, quantise
 from resight.inference.sessions import open_session
-from resight.inference.tracing import graph_of
+from resight.inference.tracing import cached
 from resight.spec.modelfile import Model
 
 Engine = Callable[[Array], Array]
@@ -28,23 +24,17 @@ def resolve_device(name: str | None) -> str:
     return str(pick_device(name))
 
 
-def build_graph(model: Model, camera: str | None = None, int8: bool = False) -> Graph:
-    graph = Graph(graph_of(model), model.weights_for(camera))
-    fold(graph)
-    if int8:
-        quantise(graph, model.ranges)
-    return graph
+def onnx_engine(model: Model, camera: str | None, int8: bool, threads: int, reuse: bool) -> Engine:
+    """`reuse` caches the finished graph, since importing onnx takes longer than a search."""
 
+    def build() -> bytes:
+        from resight.inference.building import build_graph
 
-def with_int8(model: Model, pictures: Iterable[Array]) -> Model:
-    """The model with activation ranges from these pictures, so that a CPU runs it in int8."""
-    model = replace(model, graph=graph_of(model))
-    return replace(model, ranges=measure_ranges(build_graph(model), model.spec.input, pictures))
+        proto = build_graph(model, camera, int8).to_onnx(model.spec.input, "bytes")
+        return bytes(proto.SerializeToString())
 
-
-def onnx_engine(model: Model, camera: str | None, int8: bool, threads: int = 0) -> Engine:
-    proto = build_graph(model, camera, int8).to_onnx(model.spec.input, "bytes")
-    session = open_session(proto.SerializeToString(), threads)
+    key = [model.fingerprint, model.ranges, camera] if reuse else None
+    session = open_session(cached(key, build) if key else build(), threads)
     return lambda pixels: session.run(None, {"images": pixels})[0]
 
 

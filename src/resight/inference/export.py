@@ -15,8 +15,8 @@ from resight.data import generated
 from resight.data.own import list_files
 from resight.data.pictures import decode_files, resized
 from resight.data.samples import camera_name
+from resight.inference.building import build_graph, with_int8
 from resight.inference.embedder import Embedder
-from resight.inference.engines import build_graph, with_int8
 from resight.inference.graph import CONTRACTS, InputForm
 from resight.inference.sessions import open_session
 from resight.spec.modelfile import Model, ModelSource, read_model

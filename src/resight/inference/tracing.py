@@ -5,13 +5,13 @@ One such graph serves every model with the same settings, every camera and both 
 
 import logging
 import warnings
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from resight import __version__
 from resight.base import files
 from resight.data.samples import digest
 from resight.spec.modelfile import Model
@@ -27,12 +27,17 @@ def graph_of(model: Model) -> bytes:
     """The model's own graph, or one traced the first time that its settings are seen."""
     if model.graph is not None:
         return model.graph
-    code = [path.read_bytes() for path in sorted(Path(__file__).parents[1].glob("models/*.py"))]
-    key = digest([asdict(model.spec), __version__, version("timm"), *code])
-    path = files.cache_folder() / "graphs" / f"{key}.onnx"
+    return cached([asdict(model.spec), version("timm")], lambda: trace(model))
+
+
+def cached(key: Sequence[object], make: Callable[[], bytes]) -> bytes:
+    """A graph that is made once for each key, and again when the code that makes it changes."""
+    package = Path(__file__).parents[1]
+    code = sorted([*package.glob("models/*.py"), *package.glob("inference/*.py")])
+    path = files.cache_folder() / "graphs" / f"{digest([*key, *map(Path.read_bytes, code)])}.onnx"
     if path.is_file():
         return path.read_bytes()
-    graph = trace(model)
+    graph = make()
     with suppress(OSError):  # a read-only home costs time, and nothing else
         files.write(path, graph)
     return graph

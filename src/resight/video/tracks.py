@@ -10,7 +10,7 @@ from resight.base.types import Array
 from resight.data.pictures import clip_box
 from resight.video.decode import Frame
 
-CROPS = 8
+CROPS = 6
 """The most that a track keeps: the best from each of as many equal stretches of it."""
 
 

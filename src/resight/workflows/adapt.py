@@ -13,8 +13,8 @@ from resight.base.types import Array, StrPath
 from resight.data.layouts import read_dataset
 from resight.data.own import Folders
 from resight.data.samples import Dataset
+from resight.inference.building import with_int8
 from resight.inference.embedder import load
-from resight.inference.engines import with_int8
 from resight.metrics.pseudolabels import pseudo_labels, whitening
 from resight.metrics.ranking import Scores
 from resight.models.backbone import freeze
