@@ -77,5 +77,6 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
         for name, *cells in zip(header, *rows)
         if any(cell is not None for cell in cells)
     ]
-    padded = ([cell.ljust(max(map(len, column))) for cell in column] for column in columns)
+    widths = [max(map(len, column)) for column in columns[:-1]] + [0]
+    padded = ([cell.ljust(width) for cell in column] for column, width in zip(columns, widths))
     return "\n".join("  ".join(line).rstrip() for line in zip(*padded))

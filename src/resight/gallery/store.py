@@ -37,7 +37,7 @@ FORMAT = 1
 MANIFEST = "gallery.json"
 EXACT_UP_TO = 30_000
 """Search is exact over this many entries or fewer."""
-PROBES, RESCORED = 32, 200
+PROBES, RESCORED = 256, 100
 """An approximate search reads this many partitions, and rescores this many candidates exactly."""
 
 
@@ -138,7 +138,7 @@ class Store:
             if exact:
                 query = query.bypass_vector_index()
             else:
-                query = query.minimum_nprobes(PROBES).maximum_nprobes(0)
+                query = query.nprobes(PROBES)
                 query = query.refine_factor(max(2, RESCORED // top))
             rows: list[Row] = query.to_list()
             return rows
