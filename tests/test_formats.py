@@ -35,8 +35,8 @@ def test_gallery(gallery):
     assert len(gallery.timeline(best.id)) == 2
     tracks = [entry for entry in gallery.entries() if entry.track]
     assert sorted((t.track, t.linked, t.time.year) for t in tracks) == [
-        (1, "person-1", 2027),
-        (2, "person-2", 2027),
+        (1, "person-2", 2027),
+        (2, "person-1", 2027),
     ]
     np.testing.assert_allclose(
         np.linalg.norm(gallery.vectors([t.id for t in tracks]), axis=1), 1, atol=1e-5

@@ -11,6 +11,7 @@ import resight
 from resight import ResightError
 from resight.data.pictures import resized
 from resight.inference.building import build_graph
+from resight.inference.engines import torch_engine
 from resight.inference.sessions import open_session
 from resight.spec.modelfile import BUILT_IN
 
@@ -41,6 +42,13 @@ def test_int8_agrees_with_float_and_cannot_saturate(paths):
     assert len(largest) == 20
     assert 2 * 255 * int(max(largest)) < 2**15
     assert BUILT_IN.stat().st_size < 35e6
+
+
+def test_the_gpus_fused_half_precision_network_on_a_cpu(tmp_path, people, paths, tiny):
+    model = resight.train(tiny("sr-resnet50", epochs=3), people, tmp_path)
+    pixels = np.stack([resized(path, model.spec.input.size) for path in paths[:2]])
+    half, full = (torch_engine(model, None, "cpu", half)(pixels) for half in (True, False))
+    assert np.vecdot(half, full).min() > 0.999
 
 
 def test_boxes_in_a_frame(embedder, paths):

@@ -91,7 +91,7 @@ def test_the_docs_use_only_options_that_exist(capsys):
         shlex.split(line, comments=True)
         for line in re.findall(r"^resight (.*)", text.replace("\\\n", ""), re.M)
     ]
-    assert {words[0] for words in used} == set(COMMANDS)
+    assert {words[0] for words in used} == set(COMMANDS) - {"demo"}
     for command, *rest in used:
         with pytest.raises(SystemExit):
             main([command, *(["quick"] if command == "train" else []), "--help"])

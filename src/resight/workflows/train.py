@@ -19,7 +19,7 @@ from resight.data.own import Folders
 from resight.data.samples import Dataset, digest, people_digest
 from resight.inference.tracing import trace
 from resight.models.devices import pick_device
-from resight.models.network import measure
+from resight.models.network import Network, measure
 from resight.spec.modelfile import FILE_NAME, Model, read_model
 from resight.training import checkpoint, presets, runs
 from resight.training.recipe import Recipe, as_json
@@ -66,6 +66,7 @@ def train(
             note(f"{run} is already trained.")
             return read_model(run)
 
+        graph = _graph_of_own_block(recipe)
         paths = [sample.path for dataset in datasets for sample in dataset.train]
         store = PictureStore(paths, recipe.model.input.size, pick_device(device), memory)
         checked = [_checked(dataset, store.skipped) for dataset in datasets]
@@ -76,19 +77,13 @@ def train(
         note(f"Training on {len(labels)} pictures of {len(classes)} people, on {store.device}.")
 
         parents = [model for model in (init, teacher) if model]
-        terms = [
-            *dict.fromkeys(
-                t
-                for terms in [d.terms for d in datasets] + [p.terms for p in parents]
-                for t in terms
-            )
-        ]
+        origins: list[Dataset | Model] = [*datasets, *parents]
+        terms = list(dict.fromkeys(term for origin in origins for term in origin.terms))
         fitted = fitted_batch(recipe, len(classes))
         model = train_network(fitted, store, labels, run, init, teacher, terms)
         seen = [people_digest(dataset.train) for dataset in datasets]
-        model = replace(model, trained_on=(*seen, *(key for p in parents for key in p.trained_on)))
-        if recipe.block:  # the file must work where the block's code is absent
-            model = replace(model, graph=trace(model, recipe.block))
+        seen += [key for parent in parents for key in parent.trained_on]
+        model = replace(model, trained_on=tuple(seen), graph=graph)
         processes.on_lead(lambda: _finish(run, model))
     return model
 
@@ -107,6 +102,14 @@ def run_settings(
             "digest": digest((os.path.basename(s.path), s.person, _size(s.path)) for s in train),
         },
     }
+
+
+def _graph_of_own_block(recipe: Recipe) -> bytes | None:
+    """The file must work where the block's code is absent. Better to learn now if it cannot."""
+    if recipe.block is None:
+        return None
+    untrained = Network(recipe.model, block=recipe.block).weights()
+    return trace(Model(recipe.model, untrained), recipe.block)
 
 
 def _size(path: str) -> int:
