@@ -10,7 +10,8 @@ from resight.base.errors import require
 from resight.base.progress import note, progress
 from resight.data.samples import digest
 from resight.gallery.entries import Filter, entry_id
-from resight.gallery.store import Manifest, Store
+from resight.gallery.manifest import Manifest
+from resight.gallery.store import Store
 from resight.inference.embedder import Embedder
 
 

@@ -4,16 +4,14 @@ Rows are added in LanceDB's own transactions. Anything that must leave no trace,
 every vector, writes a new table and then switches the manifest to it in one step.
 """
 
-import json
 import os
 import shutil
 import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import replace
 from datetime import timedelta
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,6 +22,7 @@ from resight.base.errors import ResightError, first_line, require
 from resight.base.progress import note
 from resight.base.types import Array
 from resight.gallery.entries import Row, among, schema
+from resight.gallery.manifest import MANIFEST, Manifest, is_gallery, read_manifest, write_manifest
 from resight.spec.modelfile import Model
 
 os.environ.setdefault("LANCEDB_LOG", "error")
@@ -33,39 +32,10 @@ from lancedb.index import IvfRq
 
 T = TypeVar("T")
 
-FORMAT = 1
-MANIFEST = "gallery.json"
 EXACT_UP_TO = 30_000
 """Search is exact over this many entries or fewer."""
 PROBES, RESCORED = 256, 100
 """An approximate search reads this many partitions, and rescores this many candidates exactly."""
-
-
-@dataclass(frozen=True)
-class Manifest:
-    table: str
-    model: str
-    """The fingerprint of the model."""
-    format: int = FORMAT
-    calibration: dict[str, Any] | None = None
-    indexed: int = 0
-    """The number of rows that the approximate index was trained on."""
-    forgotten: list[str] = field(default_factory=list)
-    """Digests of the files that must not come back."""
-    videos: dict[str, str] = field(default_factory=dict)
-    """The stamp of each finished video, by the digest of its path."""
-    judgements: list[tuple[str, str, bool]] = field(default_factory=list)
-    """Two entry ids, and whether a user found them to be one person."""
-
-    def without(self, ids: set[str]) -> "Manifest":
-        return replace(self, judgements=[j for j in self.judgements if ids.isdisjoint(j[:2])])
-
-
-@lru_cache(maxsize=2)
-def _parse(content: bytes) -> Manifest:
-    values = json.loads(content)
-    require(values["format"] <= FORMAT, "a newer resight wrote it, so upgrade resight")
-    return Manifest(**values)
 
 
 class Store:
@@ -76,7 +46,7 @@ class Store:
 
     @property
     def exists(self) -> bool:
-        return (self.folder / MANIFEST).is_file()
+        return is_gallery(self.folder)
 
     def require(self) -> None:
         require(self.exists, f"There is no gallery at {self.folder}. Make one with resight index.")
@@ -84,11 +54,7 @@ class Store:
     @property
     def manifest(self) -> Manifest:
         self.require()
-        path = self.folder / MANIFEST
-        try:
-            return _parse(path.read_bytes())
-        except (ValueError, KeyError, TypeError) as error:
-            raise ResightError(f"Cannot open {path}: {first_line(error)}.") from None
+        return read_manifest(self.folder)
 
     def model_path(self, fingerprint: str) -> Path:
         return self.folder / f"model-{fingerprint}.safetensors"
@@ -187,7 +153,7 @@ class Store:
                 self._sweep()
 
     def save(self, manifest: Manifest) -> None:
-        files.write_json(self.folder / MANIFEST, asdict(manifest))
+        write_manifest(self.folder, manifest)
 
     def put(self, rows: Sequence[Row]) -> None:
         """Add whole rows, in place of any with the same ids."""

@@ -52,8 +52,9 @@ def add_video(
         amended = [{"id": row["id"], **labels(row["start"])} for row in stored]
         if embedder.model.cameras and stored[0]["camera"] != camera:
             crops = dict(zip(*store.select(["id", "crops"], here).to_pydict().values()))
-            for row in amended:
-                row["vector"] = embedder.embed_pooled(crops[row["id"]], camera)
+            groups = [crops[row["id"]] for row in amended]
+            for row, vector in zip(amended, embedder.embed_groups(groups, [camera] * len(groups))):
+                row["vector"] = vector
         with store.writing(embedder.model.fingerprint):
             store.amend(amended)
     if store.manifest.videos.get(key) == stamp:

@@ -13,6 +13,7 @@ from resight.base.types import Array, StrPath
 from resight.data.layouts import read_dataset
 from resight.data.own import Folders
 from resight.data.samples import Dataset
+from resight.gallery.manifest import is_gallery
 from resight.inference.building import with_int8
 from resight.inference.embedder import load
 from resight.metrics.pseudolabels import pseudo_labels, whitening
@@ -28,7 +29,7 @@ from resight.training.proxies import Proxies, camera_batches
 from resight.training.statistics import BATCH, camera_statistics
 from resight.training.store import PictureStore
 from resight.workflows.evaluate import evaluate
-from resight.workflows.pool import Pool, is_gallery, read_pool
+from resight.workflows.pool import Pool, read_pool
 
 LEAST_QUICK, LEAST_FULL = 64, 200
 MEASURED, MEASURED_IN_A_ROUND = 384, 128

@@ -12,6 +12,7 @@ from resight.data.layouts import read_structured
 from resight.data.own import Folders, list_files, read_csv
 from resight.data.public import parse_name
 from resight.data.samples import Sample
+from resight.gallery.manifest import is_gallery
 
 MOST_PICTURES = 8000
 
@@ -35,10 +36,6 @@ class Pool:
         same, apart = (number[p][(number[p] >= 0).all(axis=1)] for p in (self.same, self.apart))
         pictures, cameras = [self.pictures[r] for r in rows], [self.cameras[r] for r in rows]
         return Pool(pictures, cameras, same, apart, self.terms)
-
-
-def is_gallery(source: Path) -> bool:
-    return (source / "gallery.json").is_file()
 
 
 def read_pool(source: Path, folders: Folders, seed: int) -> Pool:
