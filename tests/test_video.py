@@ -107,6 +107,14 @@ def test_rotation_and_variable_frame_rate(tmp_path):
     assert not video.damage
 
 
+def test_a_title_that_is_not_utf8(tmp_path):
+    """Recorders write their own code page into the file."""
+    path = write_video(tmp_path / "a.mp4", [Image.new("RGB", (32, 32))] * 3)
+    path.write_bytes(path.read_bytes().replace(b"Lavf", "门口".encode("gbk")))
+    with Video(str(path)) as video:
+        assert len(list(video)) == 3
+
+
 @pytest.mark.parametrize(("name", "codec"), [("a.mkv", "libx264"), ("a.avi", "mpeg4")])
 def test_cut_off_video_keeps_what_was_read(tmp_path, embedder, name, codec):
     noise = np.random.default_rng(0).integers(255, size=(60, 64, 64, 3), dtype="u1")

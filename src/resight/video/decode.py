@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import av
 import numpy as np
@@ -38,14 +38,17 @@ class Video:
         self.path, self.damage = path, ""
         try:
             # A playlist posing as a video must not make FFmpeg open the network.
-            self._container = av.open(f"file:{path}", options={"protocol_whitelist": "file"})
+            self._container = av.open(
+                f"file:{path}", options={"protocol_whitelist": "file"}, metadata_errors="replace"
+            )
         except av.FFmpegError as error:
             reason = f"it is not a video, or it was cut off before its index ({error.strerror})"
             raise UnreadableVideo(path, reason) from None
         if not self._container.streams.video:
             self._container.close()
             raise UnreadableVideo(path, "it has no video stream")
-        self._stream = self._container.streams.video[0]
+        # The first stream can be a cover picture.
+        self._stream = cast(av.VideoStream, self._container.streams.best("video"))
         self._stream.thread_type = "AUTO"
         self.rate = float(self._stream.average_rate or self._stream.guessed_rate or 25)
         self.frames = self._stream.frames or round(self._seconds() * self.rate) or None
