@@ -1,6 +1,7 @@
 """Commands that are killed, run out of disk, or run twice at once lose nothing.
 
-RESIGHT_KILLS sets the number of kills for each command.
+RESIGHT_KILLS sets the number of kills for each command. RESIGHT_SMALL_DISK names a folder on a small
+file system of its own, such as a tmpfs of 32 MB, which a test then fills.
 """
 
 import multiprocessing
@@ -8,17 +9,22 @@ import os
 import random
 import shutil
 import sys
+import tempfile
 import time
+from functools import partial
 from importlib import import_module
+from pathlib import Path
 
 import pytest
 
 import resight
 from resight import Gallery
+from resight.base import files
 from resight.cli.main import main
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and resource limits")
 KILLS = int(os.environ.get("RESIGHT_KILLS", 2))
+SMALL_DISK = os.environ.get("RESIGHT_SMALL_DISK")
 
 
 def child(arguments, ready, file_limit):
@@ -98,26 +104,57 @@ def job(request, people, small_model, stored):
     return prepare
 
 
-def test_killed_or_out_of_disk_then_run_again(job, tmp_path):
-    command, read = job(tmp_path / "whole")
+def survives(job, folder, faults):
+    """After each fault, what was stored is still there, and the same command finishes the job."""
+    command, read = job(folder / "out")
     before, process = read(), start(command)
     started = time.monotonic()
     process.join()
-    duration, after, rng = time.monotonic() - started, read(), random.Random(0)
+    duration, after = time.monotonic() - started, read()
     assert process.exitcode == 0
     assert after != before
-    for attempt in range(KILLS + 1):
-        command, read = job(tmp_path / str(attempt))
-        process = start(command, file_limit=0 if attempt else 20_000)
-        process.join(rng.uniform(0, duration) if attempt else None)
-        process.kill()
-        process.join()
-        assert attempt or process.exitcode == 7
+    size = sum(path.stat().st_size for path in folder.rglob("*"))
+    for fault in faults:
+        shutil.rmtree(folder / "out")
+        command, read = job(folder / "out")
+        fault(command, duration, size)
         left = read()
         assert all(left[key] == before[key] for key in before.keys() & after.keys())
         main(list(map(str, command)))
         assert read() == after
-        assert len(list((tmp_path / str(attempt)).glob("*.lance"))) <= 1
+        assert len(list(folder.glob("out/*.lance"))) <= 1
+
+
+def test_killed_or_refused_space_then_run_again(job, tmp_path):
+    rng = random.Random(0)
+
+    def refuse_space(command, *_):
+        process = start(command, file_limit=20_000)
+        process.join()
+        assert process.exitcode == 7
+
+    def kill(command, duration, _):
+        process = start(command)
+        process.join(rng.uniform(0, duration))
+        process.kill()
+        process.join()
+
+    survives(job, tmp_path, [refuse_space, *[kill] * KILLS])
+
+
+@pytest.mark.skipif(not SMALL_DISK, reason="needs RESIGHT_SMALL_DISK")
+def test_a_full_disk_then_run_again(job):
+    def fill(share, command, _, size):
+        ballast = Path(folder, "ballast")
+        ballast.write_bytes(bytes(shutil.disk_usage(folder).free - int(share * size)))
+        process = start(command)
+        process.join(120)
+        process.kill()
+        ballast.unlink()
+        assert process.exitcode == 7
+
+    with tempfile.TemporaryDirectory(dir=SMALL_DISK) as folder:
+        survives(job, Path(folder), [partial(fill, share) for share in (0, 0.02, 0.1)])
 
 
 def test_writers_and_a_reader_at_once(tmp_path, people, stored):
@@ -133,3 +170,12 @@ def test_writers_and_a_reader_at_once(tmp_path, people, stored):
     assert [writer.exitcode for writer in writers] == [0, 0, 0]
     expected = set(map(str, people.rglob("*.jpg"))) - {str(query)}
     assert sorted(entry.path for entry in reader.entries()) == sorted(expected)
+
+
+def test_a_killed_writers_partial_file_is_cleared(tmp_path):
+    old, recent = (tmp_path / f".m[1].onnx.{pid}.partial" for pid in (1, 2))
+    old.touch()
+    recent.touch()
+    os.utime(old, (0, 0))
+    written = files.write(tmp_path / "m[1].onnx", "whole")
+    assert set(tmp_path.iterdir()) == {recent, written}

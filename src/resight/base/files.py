@@ -1,14 +1,19 @@
 """Writing files so that a crash, a full disk or a second writer cannot damage them."""
 
+import glob
 import json
 import os
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from resight.base.errors import ResightError
 from resight.base.types import StrPath
+
+ABANDONED = 3600
+"""Seconds without a change after which a partial file is taken for a killed writer's."""
 
 
 @contextmanager
@@ -16,6 +21,10 @@ def replacing(path: StrPath) -> Iterator[IO[bytes]]:
     """A stream whose bytes take the place of `path` only once they are all on the disk."""
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
+    for leftover in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
+        with suppress(OSError):
+            if time.time() - leftover.stat().st_mtime > ABANDONED:
+                leftover.unlink()
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         with partial.open("wb") as stream:
