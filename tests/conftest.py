@@ -7,6 +7,8 @@ import sys
 import pytest
 from hypothesis import settings
 
+os.environ["OMP_NUM_THREADS"] = "1"  # a core for each of the two workers
+
 import resight
 from resight.cli.main import main
 from resight.training.presets import resized_recipe

@@ -100,6 +100,7 @@ def test_damaged_models_are_named(tmp_path, small_model, paths, runtime):
     ("name", "changes", "form"),
     [
         ("bcdnet", {}, "unit"),
+        ("quick", {"model.backbone": "mobilenetv3_large_100"}, "unit"),
         ("sr-resnet50", {"model.attention.stages": (2,)}, "normalised"),
         (
             "sr-resnet50",

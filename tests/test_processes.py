@@ -85,7 +85,9 @@ def die_once(features, labels):
         os.kill(os.getpid(), signal.SIGKILL)
     return {}
 
-recipe = presets.resized_recipe(presets.RESNET50, "tiny").changed({"people": 4, "pictures": 2, "extra_losses": die_once})
+# This backbone has parameters that the loss never reaches.
+backbone = {"model.backbone": "test_convnext", "model.last_stride": 2}
+recipe = presets.resized_recipe(presets.RESNET50, "tiny").changed({"people": 4, "pictures": 2, "extra_losses": die_once} | backbone)
 """
 
 

@@ -7,8 +7,11 @@ from typing import TYPE_CHECKING, Any
 # Both libraries read these once, when they load. ONNX Runtime reports usage unless told not to.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+# Without huge pages, PyTorch spends up to a quarter of a CPU training step on page faults.
+if os.path.isdir("/sys/kernel/mm/transparent_hugepage"):
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "ResightError": "base.errors",

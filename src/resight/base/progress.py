@@ -21,6 +21,10 @@ def note_skipped(skipped: Mapping[str, str], most: int = 20) -> None:
         note("\n".join([f"Skipped {len(skipped)} file(s):", *lines, *more]))
 
 
+def speed_text(speed: float, unit: str = "pictures") -> str:
+    return f"{speed:,.{0 if speed >= 10 else 1}f} {unit}/s"
+
+
 @contextmanager
 def progress(
     title: str, total: int | None, unit: str = "pictures", done: int = 0
@@ -46,6 +50,6 @@ def progress(
         task = bar.add_task(title, total=total, completed=done, rate="")
 
         def advance(count: int) -> None:
-            bar.update(task, advance=count, rate=f"{bar.tasks[0].speed or 0:.0f} {unit}/s")
+            bar.update(task, advance=count, rate=speed_text(bar.tasks[0].speed or 0, unit))
 
         yield advance

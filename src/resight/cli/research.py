@@ -32,7 +32,7 @@ def train(recipe: str, /) -> None:
     `resight train RECIPE --help` lists its settings, each of which is an option.
 
     Args:
-        recipe: resnet50, sr-resnet50, bcdnet, quick, compact, or FILE.py:NAME.
+        recipe: resnet50, sr-resnet50, bcdnet, sprint, best, quick, compact, or FILE.py:NAME.
     """
     raise resight.ResightError(
         f"Name the recipe first: resight train {recipe} --data DIR --out RUN"
@@ -121,7 +121,7 @@ def reproduce(
         table: bcd-1 to bcd-8, bcd-k, bcd-beta, bcd-gamma, or sr-2 to sr-13.
         data: One or more data sets. Each gets its own rows.
         out: The folder for the runs, TABLE.md and TABLE.csv.
-        size: The paper's networks, ResNet-18 for a CPU, or a tiny one for generated people.
+        size: The paper's networks, small ones for a CPU, or tiny ones for generated people.
         epochs: Shorten the schedule to this.
         seeds: Train each row once for each of these.
         rows: Run only the rows with these names. With no name, only write the table.

@@ -9,8 +9,10 @@ from tyro.conf import arg
 import resight
 from resight.cli.options import Device, Folders, Json, show
 from resight.data.checks import scoring_obstacle
+from resight.spec.modelfile import FILE_NAME
 from resight.training.presets import recipe as find_recipe
 from resight.training.recipe import Recipe
+from resight.training.store import MEMORY
 
 
 def train_with(name: str) -> Callable[..., None]:
@@ -21,7 +23,7 @@ def train_with(name: str) -> Callable[..., None]:
         out: Path,
         recipe: Annotated[Recipe, arg(name="")] = preset,
         folders: Folders = "person",
-        memory: float = 4.0,
+        memory: float = MEMORY,
         no_evaluate: bool = False,
         device: Device = None,
         json: Json = False,
@@ -41,7 +43,7 @@ def train_with(name: str) -> Callable[..., None]:
             for path, dataset in zip(data, datasets)
             if not no_evaluate and not scoring_obstacle(dataset)
         }
-        file = out / "model.safetensors"
+        file = out / FILE_NAME
         lines = [f"Wrote {file}", *(f"{path}: {result}" for path, result in scores.items())]
         value = {"model": str(file), "scores": {path: s.as_dict() for path, s in scores.items()}}
         show(value, "\n".join(lines), json)

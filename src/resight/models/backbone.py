@@ -6,6 +6,7 @@ from typing import Any
 import timm
 import torch
 from safetensors.torch import load_file
+from timm.models import MobileNetV3
 from torch import Tensor, nn
 
 from resight.base.errors import ResightError, first_line, require
@@ -41,6 +42,8 @@ def _create(name: str, weights: str) -> Any:
             f"Cannot get the weights of {name} ({first_line(error)}). Check the connection, "
             f"or get model.safetensors from huggingface.co/timm/{name} and give --weights FILE."
         ) from None
+    if isinstance(backbone, MobileNetV3):  # these come after the pooling, so nothing uses them
+        backbone.conv_head = backbone.norm_head = nn.Identity()
     if weights not in ("imagenet", "random"):
         require(Path(weights).is_file(), f"--weights is imagenet, random or a file, not {weights}.")
         try:

@@ -74,18 +74,22 @@ class Network(nn.Module):
         embeddings = self.projection(self.features(images).parts.flatten(1))
         return F.normalize(embeddings.float(), dim=1)
 
-    def stored_state(self) -> dict[str, Tensor]:
-        return {k: v for k, v in self.state_dict().items() if "num_batches_tracked" not in k}
+    def stored_state(self, prefix: str = "") -> dict[str, Tensor]:
+        state = self.state_dict().items()
+        return {k: v for k, v in state if k.startswith(prefix) and "num_batches_tracked" not in k}
 
     def weights(self) -> Weights:
         state = self.stored_state()
         return {name: value.cpu().contiguous().numpy().copy() for name, value in state.items()}
 
+    def check(self, weights: Weights, prefix: str = "") -> None:
+        state = self.stored_state(prefix)
+        check_weights(weights, {name: tuple(value.shape) for name, value in state.items()})
+
     def load(self, weights: Weights, prefix: str = "") -> None:
         """Set every tensor whose name starts with `prefix`."""
-        state = {k: v for k, v in self.stored_state().items() if k.startswith(prefix)}
-        check_weights(weights, {name: tuple(value.shape) for name, value in state.items()})
-        for name, value in state.items():
+        self.check(weights, prefix)
+        for name, value in self.stored_state(prefix).items():
             value.copy_(torch.tensor(weights[name]))
 
 
@@ -93,6 +97,8 @@ def load_network(
     model: Model, camera: str | None = None, block: MakeBlock | None = None
 ) -> Network:
     """A stored model as a PyTorch module, ready to embed."""
+    with torch.device("meta"):  # a small file may name a huge network
+        Network(model.spec, block=block).check(model.weights)
     network = Network(model.spec, block=block)
     network.load(model.weights_for(camera))
     return network.eval()

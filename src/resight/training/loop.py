@@ -11,7 +11,7 @@ from torch import Tensor
 
 from resight.base import processes
 from resight.base.errors import ResightError
-from resight.base.progress import note, progress
+from resight.base.progress import note, progress, speed_text
 from resight.base.types import Array
 from resight.training.augment import DRAWS
 from resight.training.checkpoint import FILE_NAME, load_checkpoint, save_checkpoint
@@ -92,7 +92,7 @@ def fit(
 
             losses = "  ".join(f"{n} {v:.3f}" for n, v in zip(step.names, np.mean(means, axis=0)))
             speed = len(numbers) * batch / (time.monotonic() - started)
-            note(f"Pass {number + 1}/{passes}  {losses}  {speed:.0f} pictures/s")
+            note(f"Pass {number + 1}/{passes}  {losses}  {speed_text(speed)}")
     if not _finite(objective):
         raise ResightError("The weights became NaN in the last step. Try a lower --lr.")
 

@@ -36,6 +36,8 @@ class Classifiers(nn.Module):
     def forward(self, parts: Tensor) -> Tensor:
         weight: Tensor = self.weight
         if self.scale:
+            # Parts come out of a ReLU. What they all share would drown what tells them apart.
+            parts = parts - gather(parts.float()).mean(dim=0)
             parts, weight = self.scale * F.normalize(parts, dim=2), F.normalize(weight, dim=2)
         return torch.einsum("nkd,kjd->nkj", parts, weight).float()
 

@@ -37,18 +37,31 @@ BCDNET = Recipe(
     ),
 )
 
+_SR_IN_STAGE_2 = {"model.attention.block": "sr", "model.attention.stages": (2,)}
+
+SPRINT = RESNET50.changed(
+    _SR_IN_STAGE_2 | {"epochs": 80, "lr": 5e-4, "schedule": "cosine", "warmup": 1000}
+)
+
+BEST = BCDNET.changed(
+    _SR_IN_STAGE_2
+    | {"epochs": 240, "passes": 1, "ide": 0, "schedule": "cosine", "warmup": 500}
+    | {"losses.smoothing": 0.1}
+)
+
 QUICK = Recipe(
-    model=ModelSpec("resnet18.tv_in1k", input=Preprocessing(128, 64)),
-    epochs=9,
-    people=8,
+    model=ModelSpec("mobilenetv3_large_100.ra_in1k", input=Preprocessing(192, 96)),
+    epochs=7,
+    people=16,
+    pictures=2,
     optimizer="adamw",
-    lr=7e-4,
-    head_lr=10,
+    lr=3e-3,
+    head_lr=2,
     weight_decay=0.05,
     schedule="cosine",
     warmup=100,
     frozen=1,
-    augment=Augment(shift=(0.03, 0.06), erase=0.25),
+    augment=Augment(shift=(0.03, 0.06), erase=0.4),
     losses=Losses(cosine_scale=20),
 )
 
@@ -79,6 +92,8 @@ RECIPES = {
     "resnet50": RESNET50,
     "sr-resnet50": SR_RESNET50,
     "bcdnet": BCDNET,
+    "sprint": SPRINT,
+    "best": BEST,
     "quick": QUICK,
     "compact": COMPACT,
 }
@@ -103,13 +118,19 @@ def resized_recipe(full: Recipe, size: Size) -> Recipe:
     tall = 16 * full.model.parts.count  # a row of the feature map for each part
     small = replace(QUICK, model=full.model, losses=full.losses, seed=full.seed)
     changes: dict[str, Any]
-    if size == "quick":
-        changes = {"model.backbone": QUICK.model.backbone, "model.parts.dimensions": 128}
-        changes |= {"model.input": Preprocessing(max(128, tall), 64)}
-    else:
+    if size == "tiny":
         changes = {"model.backbone": "test_resnet", "model.parts.dimensions": 32}
         changes |= {"model.input": Preprocessing(max(96, tall), 32), "weights": "random"}
         changes |= {"frozen": 0, "lr": 1e-2, "head_lr": 1, "epochs": 2}
+        return small.changed(changes | {"people": 8, "pictures": 4, "augment.erase": 0.25})
+    # With hundreds of people, a linear classifier on parts stays at chance in a short run.
+    changes = {"losses.cosine_scale": QUICK.losses.cosine_scale, "model.parts.dimensions": 128}
+    if full.model.head == "parts":
+        changes |= {"model.backbone": QUICK.model.backbone}
+        changes |= {"model.input": Preprocessing(max(192, tall), 64)}
+    else:  # the SR block's placements need a ResNet
+        changes |= {"model.backbone": "resnet18.tv_in1k", "model.input": Preprocessing(128, 64)}
+        changes |= {"lr": 7e-4, "head_lr": 10}
     return small.changed(changes)
 
 

@@ -10,6 +10,8 @@ from tyro.conf import Suppress
 from resight.base.errors import require
 from resight.spec.settings import ModelSpec, changed, check_choices, check_range
 
+MOST_IN_A_BATCH = 16_384
+
 
 @dataclass(frozen=True)
 class Augment:
@@ -26,6 +28,7 @@ class Augment:
 
     def __post_init__(self) -> None:
         check_range(self, 0, 1, "flip", "erase", "jitter")
+        require(all(0 <= s < 1 for s in self.shift), f"shift is two shares, not {self.shift}.")
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Losses:
 
     smoothing: float = 0.1
     cosine_scale: float = 0.0
-    """Above 0, the classifier's logits are cosines times this."""
+    """Above 0, the classifier's logits are this times the cosines of centred features."""
     triplet: float = 1.0
     margin: float = 0.3
     distance: Literal["euclidean", "cosine"] = "euclidean"
@@ -111,7 +114,8 @@ class Recipe:
         check_range(self, 2, 4096, "people")
         check_range(self, 0, 3, "frozen")
         check_range(self, 0, 2**32 - 1, "seed")
-        losses = self.losses
+        batch, losses = self.people * self.pictures, self.losses
+        require(batch <= MOST_IN_A_BATCH, f"A batch holds up to {MOST_IN_A_BATCH}, not {batch}.")
         require(
             self.model.head == "parts"
             or not (losses.stripes or losses.channel or losses.part or losses.holistic),

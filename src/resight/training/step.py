@@ -10,6 +10,7 @@ from timm.layers import convert_sync_batchnorm
 from torch import Tensor, nn
 
 from resight.base import processes
+from resight.base.errors import ResightError
 from resight.models.across_processes import GlobalBatchNorm
 from resight.models.devices import autocast, training_dtype
 from resight.training.augment import augment
@@ -86,7 +87,10 @@ class Step:
         if shared:
             processes.join()
             synced = convert_sync_batchnorm(objective) if on_gpu else objective
-            self.model = nn.parallel.DistributedDataParallel(synced, gradient_as_bucket_view=True)
+            # A static graph may leave parameters unused, as many of timm's backbones do.
+            self.model = nn.parallel.DistributedDataParallel(
+                synced, gradient_as_bucket_view=True, static_graph=True
+            )
         self.batch_norm = GlobalBatchNorm if shared and not on_gpu else nullcontext
         self.recipe, self.device, self.dtype = recipe, device, training_dtype(device)
         self.fill = objective.network.normalise.mean
@@ -112,7 +116,15 @@ class Step:
                 group["lr"].fill_(rate * group["peak"])
             else:
                 group["lr"] = rate * group["peak"]
-        return self.run(pixels, labels, draws)
+        try:
+            return self.run(pixels, labels, draws)
+        except RuntimeError as error:
+            if isinstance(error, torch.OutOfMemoryError) or "DefaultCPUAllocator" in str(error):
+                raise ResightError(
+                    f"A batch of {len(pixels)} does not fit in the memory of {self.device}. "
+                    "Lower --people, --pictures or the pictures' size, or use more devices."
+                ) from None
+            raise
 
     def _terms(self, pixels: Tensor, labels: Tensor, draws: Tensor) -> dict[str, Tensor]:
         images = augment(pixels, draws, self.recipe.augment, self.fill)
