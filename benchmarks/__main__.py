@@ -19,6 +19,7 @@ BENCHMARKS = {
     "train": training.train,
     "train-memory": training.memory,
     "evaluate": site.evaluate,
+    "explain": site.explain,
     "adapt": site.adapt,
     "video": site.video,
     "link": site.link,

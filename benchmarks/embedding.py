@@ -5,7 +5,7 @@ import io
 from importlib.util import find_spec
 
 import resight
-from benchmarks.harness import apart, command, report, seconds
+from benchmarks.harness import apart, call, command, report, seconds
 
 
 def pictures(folder, count):
@@ -35,7 +35,7 @@ def torchreid_osnet(paths):
 
 
 def embed(folder, large):
-    paths = pictures(folder, 6000 if large else 480)
+    paths = pictures(folder, 4800 if large else 480)
     batched, memory = apart(ours, paths, len(paths))
     report(f"`embed`, {len(paths):,} files", f"{batched:.0f} pictures/s", memory)
     single, memory = apart(ours, paths[:100], 1)
@@ -69,5 +69,7 @@ def bcd_int8(folder, large):
 
 def export(folder, large):
     pictures(folder, 160)
-    options = ("--int8", "--data", folder / "pictures") if large else ()
-    command("int8" if large else "float32", "export", "--out", folder / "m.onnx", *options)
+    what, data = ("int8", folder / "pictures") if large else ("float32", None)
+    call(what, "export", None, folder / "api.onnx", int8=large, data=data)
+    options = ("--int8", "--data", data) if large else ()
+    command(what, "export", "--out", folder / "m.onnx", *options)

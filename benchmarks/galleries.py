@@ -19,7 +19,7 @@ def add(site, paths):
 
 
 def index(folder, large):
-    paths = pictures(folder, 6000 if large else 480)
+    paths = pictures(folder, 4800 if large else 480)
     took, memory = apart(add, folder / "api", paths)
     report(f"`Gallery.add`, {len(paths):,} files", f"{len(paths) / took:.0f} pictures/s", memory)
     for what in (f"{len(paths):,} new files", "the same again"):

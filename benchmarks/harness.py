@@ -10,6 +10,8 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
+import resight
+
 GIGABYTE = 1e9 if sys.platform == "darwin" else 1e9 / 1024
 
 
@@ -35,6 +37,17 @@ def apart(function, *arguments):
     """The function's result in a new process, and that process's peak memory."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(_with_peak, function, arguments).result()
+
+
+def _timed(name, arguments, options):
+    function = getattr(resight, name)
+    return seconds(lambda: function(*arguments, **options))
+
+
+def call(what, name, /, *arguments, **options):
+    """Time one call of the Python API, after its import."""
+    took, memory = apart(_timed, name, arguments, options)
+    report(f"`{name}()`, {what}", f"{took:.2f} s", memory)
 
 
 def start(*arguments, **options):

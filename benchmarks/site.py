@@ -4,42 +4,40 @@ import numpy as np
 from PIL import Image
 
 import resight
-from benchmarks.harness import apart, command, people_vectors, report, seconds
+from benchmarks.embedding import pictures
+from benchmarks.harness import apart, call, command, people_vectors, report, seconds
 from resight.data.generated import draw_person, make_person
 
 
-def call(name, *arguments, **options):
-    return seconds(lambda: getattr(resight, name)(*arguments, **options))
-
-
-def quick_adaptation(data, out):
-    return call("adapt", data, out, quick=True)
-
-
 def evaluate(folder, large):
-    data = resight.generate(folder / "set", 1200 if large else 60)
-    count = 4800 if large else 240
-    took, memory = apart(call, "evaluate", None, data)
-    report(f"`evaluate`, {count:,} pictures", f"{took:.1f} s", memory)
-    command(
-        f"{count:,} pictures, with a report",
-        "evaluate",
-        "--data",
-        data,
-        "--report",
-        folder / "r.html",
-    )
-    command(f"{count:,} pictures", "calibrate", "--data", data, "--out", folder / "m")
-    command(f"{3 * count:,} pictures", "data", data)
-    command("one picture", "explain", next(data.glob("query/*")), "--out", folder)
+    people = 450 if large else 60
+    data, what = resight.generate(folder / "set", people), f"{4 * people:,} pictures"
+    call(what, "evaluate", None, data)
+    command(f"{what}, with a report", "evaluate", "--data", data, "--report", folder / "r.html")
+    call(what, "calibrate", data, out=folder / "api")
+    command(what, "calibrate", "--data", data, "--out", folder / "model")
+    call(f"{12 * people:,} pictures", "inspect_data", data)
+    command(f"{12 * people:,} pictures", "data", data)
+
+
+def explain(folder, large):
+    paths = pictures(folder, 100 if large else 1)
+    call(f"{len(paths)} picture(s)", "explain", paths, out=folder)
+    command(f"{len(paths)} picture(s)", "explain", *paths, "--out", folder)
 
 
 def adapt(folder, large):
-    data = resight.generate(folder / "set", 240 if large else 30, cameras=2, shots=6)
-    what = f"{1920 if large else 240:,} pictures from two cameras"
-    took, memory = apart(quick_adaptation, data, folder / "quick")
-    report(f"`adapt(quick=True)`, {what}", f"{took:.0f} s", memory)
-    command(what, "adapt", data, "--out", folder / "full")
+    people = 120 if large else 30
+    data = resight.generate(folder / "set", people, cameras=2, shots=6)
+    what = f"{8 * people:,} pictures from two cameras"
+    call(f"quick, {what}", "adapt", data, folder / "api", quick=True)
+    command(f"quick, {what}", "adapt", data, "--quick", "--out", folder / "quick")
+    command(f"one round, {what}", "adapt", data, "--rounds", 1, "--out", folder / "full")
+
+
+def add_video(site, video, tracks):
+    gallery, settings = resight.Gallery(site), resight.VideoSettings(tracks=tracks)
+    return seconds(lambda: gallery.add(video, video=settings))
 
 
 def video(folder, large):
@@ -59,6 +57,8 @@ def video(folder, large):
             container.mux(stream.encode(av.VideoFrame.from_image(image)))
         container.mux(stream.encode())
     (folder / "t.txt").write_text("".join(rows))
+    took, memory = apart(add_video, folder / "api", folder / "v.mp4", folder / "t.txt")
+    report(f"`Gallery.add`, a video of {frames:,} frames", f"{frames / took:.0f} frames/s", memory)
     options = "--tracks", folder / "t.txt", "--gallery", folder / "site"
     command(
         f"a video of {frames:,} frames",
@@ -83,7 +83,14 @@ def fill_with_tracks(site, count):
         gallery.store.maintain()
 
 
+def link_tracks(site):
+    gallery, link = resight.Gallery(site), resight.link
+    return seconds(lambda: link(gallery))
+
+
 def link(folder, large):
     count = 100_000 if large else 2000
     apart(fill_with_tracks, folder / "site", count)
+    took, memory = apart(link_tracks, folder / "site")
+    report(f"`link()`, {count:,} tracks", f"{took:.2f} s", memory)
     command(f"{count:,} tracks", "link", "--gallery", folder / "site")

@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -179,3 +180,24 @@ def test_a_step_compiles_as_one_graph(tiny):
     )
     compiled = torch.compile(step.terms, backend="eager", fullgraph=True)
     torch.testing.assert_close(compiled(*inputs), step.terms(*inputs))
+
+
+def test_a_cosine_classifier_ignores_what_all_parts_share(tiny):
+    from resight.models.network import Network
+    from resight.training.objective import Classifiers
+
+    torch.manual_seed(0)
+    classify, parts = Classifiers(Network(tiny("bcdnet").model), 5, 20), torch.rand(8, 6, 32)
+    torch.testing.assert_close(classify(parts + 3), classify(parts), atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("name", ["sprint", "best"])
+def test_our_own_recipes_train(tmp_path, people, name):
+    small = {"model.backbone": "test_resnet", "model.parts.dimensions": 32, "weights": "random"}
+    model = resight.train(resight.recipe(name, small), people, tmp_path, epochs=0.5)
+    assert [key for key in model.weights if "balance" in key] == ["backbone.layer2.0.se.balance"]
+
+
+def test_the_check_for_a_new_accelerator_passes_on_a_cpu(python):
+    command = "-m", "benchmarks.gpu", "agreement", "--size", "tiny", "--recipes", "bcdnet"
+    assert python(*command, cwd=Path(__file__).parents[1]).stdout.count("| 0.00000 |") >= 3
