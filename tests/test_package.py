@@ -1,14 +1,15 @@
-"""The package as a whole: its commands, its layers and its docs."""
+"""The package as a whole: its commands, its layers and its wheel."""
 
 import ast
-import re
-import shlex
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 import resight
-from resight.cli.main import COMMANDS, main
+from resight.cli.main import main
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
@@ -83,20 +84,47 @@ def test_mistakes_get_one_message(tmp_path, monkeypatch, capsys, arguments, caus
     assert not list(tmp_path.iterdir())
 
 
-def test_the_docs_use_only_options_that_exist(capsys):
-    text = "\n".join(
-        p.read_text(encoding="utf-8") for p in (ROOT / "README.md", *ROOT.glob("docs/*.md"))
+@pytest.mark.parametrize(
+    ("missing", "arguments", "package"),
+    [("av", "index v.mp4 --gallery g", "trackers"), ("fastapi", "serve --gallery g", "uvicorn")],
+)
+def test_a_missing_extra_gets_its_install_command(
+    tmp_path, monkeypatch, missing, arguments, package
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(sys.modules, missing, None)
+    Path("v.mp4").touch()
+    with pytest.raises(SystemExit, match=f'needs {missing}.*pip install "{missing}.*"{package}'):
+        main(arguments.split())
+
+
+def test_an_unreachable_hub_gets_one_line(tmp_path, people):
+    environment = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
+    for arguments, mend in (
+        (["train", "quick", "--data", people, "--out", tmp_path / "run"], "--weights FILE"),
+        (["embed", people, "--model", "hf://a/b", "--out", tmp_path / "v.npz"], "give its path"),
+    ):
+        command = [sys.executable, "-m", "resight", *arguments]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True)
+        assert done.returncode == 1 and "Traceback" not in done.stderr
+        assert mend in done.stderr.splitlines()[-1]
+
+
+def test_the_wheel_works_outside_the_checkout(tmp_path, crops, python):
+    target = tmp_path / "installed"
+    python("-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=ROOT)
+    python("-m", "pip", "install", "--no-deps", "--target", target, *tmp_path.glob("*.whl"))
+    shipped, source = (
+        {p.relative_to(top) for p in top.rglob("*.*") if p.suffix != ".pyc"}
+        for top in (target / "resight", ROOT / "src/resight")
     )
-    used = [
-        shlex.split(line, comments=True)
-        for line in re.findall(r"^resight (.*)", text.replace("\\\n", ""), re.M)
-    ]
-    assert {words[0] for words in used} == set(COMMANDS) - {"demo"}
-    for command, *rest in used:
-        with pytest.raises(SystemExit):
-            main([command, *(["quick"] if command == "train" else []), "--help"])
-        offered = set(re.findall(r"--[\w.-]+", capsys.readouterr().out))
-        assert {word for word in rest if word.startswith("--")} <= offered, command
+    assert shipped == source
+    there = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(target)}}
+    assert str(target) in python("-c", "import resight; print(resight.__file__)", **there).stdout
+    command, query = target / "bin/resight", next(crops.rglob("*.jpg"))
+    python(command, "index", crops, "--gallery", "site", **there)
+    python(command, "search", query, "--gallery", "site", "--html", "found.html", **there)
+    assert query.name in (tmp_path / "found.html").read_text(encoding="utf-8")
 
 
 def test_demo_learns_and_writes_its_pages(tmp_path):

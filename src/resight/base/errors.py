@@ -12,14 +12,22 @@ def require(condition: object, message: str) -> None:
         raise ResightError(message)
 
 
+def install_command(extra: str) -> str:
+    """It names the packages, so it works however resight itself was installed."""
+    from importlib.metadata import requires
+
+    lines = (line.partition(";") for line in requires("resight") or ())
+    wanted = (name.strip() for name, _, marker in lines if f"'{extra}'" in marker)
+    return "pip install " + " ".join(f'"{name}"' for name in wanted)
+
+
 def require_extra(extra: str, *modules: str) -> None:
     """Stop with the install command if an optional dependency is missing."""
     for module in modules:
-        require(
-            find_spec(module),
-            f"This needs {module}, from the '{extra}' extra. "
-            f'In the resight checkout, run: pip install ".[{extra}]"',
-        )
+        if not find_spec(module):
+            raise ResightError(
+                f"This needs {module}, from the '{extra}' extra. Run: {install_command(extra)}"
+            )
 
 
 def first_line(error: BaseException) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from resight.base.errors import install_command
 from resight.base.progress import note
 from resight.base.types import Array
 from resight.metrics.ranking import Scores
@@ -44,7 +45,7 @@ def draw_all(seen: Seen, most_pictures: int = 8) -> dict[str, bytes]:
         if find_spec("sklearn"):
             drawn["attention"] = attention_map(seen.gates)
         else:
-            note('The t-SNE figure needs the papers extra: pip install ".[papers]"')
+            note(f"The t-SNE figure needs the 'papers' extra. Run: {install_command('papers')}")
     return drawn
 
 

@@ -1,0 +1,100 @@
+"""Every command in the README and the docs runs as written, on small stand-ins for its files."""
+
+import re
+import shlex
+import shutil
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pytest
+import timm
+import uvicorn
+from PIL import Image
+from safetensors.torch import save_file
+from test_video import clip
+
+import resight
+from resight.cli.main import COMMANDS, main
+from resight.video import detect
+
+ROOT = Path(__file__).parents[1]
+SMALL = "--model.backbone test_resnet --model.last-stride 1 --model.parts.dimensions 32"
+SHORTENED = {
+    "train": f"{SMALL} --model.input.height 96 --model.input.width 32 --epochs 0.01 --no-evaluate",
+    "reproduce": "--rows",
+}
+
+
+def commands(page):
+    text = page.read_text(encoding="utf-8").replace("\\\n", "")
+    return [shlex.split(line, comments=True) for line in re.findall(r"^resight (.*)", text, re.M)]
+
+
+PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if commands(page)]
+
+
+@pytest.fixture(scope="module")
+def stage(tmp_path_factory, people, small_model):
+    folder = tmp_path_factory.mktemp("stage")
+    for path in sorted(resight.generate(folder / "set", 26, cameras=2, shots=6).glob("*train/*")):
+        person, camera = path.name[:4], f"cam{path.name[6]}"
+        for place in (f"crops/{camera}", f"labelled/{person}/{camera}"):
+            (folder / place).mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, folder / place)
+    for name in ("market", "mine", "my-people"):
+        (folder / name).symlink_to(people)
+    for name, path in zip(("person", "a", "b"), sorted(people.glob("query/*"))):
+        shutil.copy(path, folder / f"{name}.jpg")
+    Image.new("RGB", (800, 160)).save(folder / "photo.jpg")
+    for name in ("door", "hall"):
+        clip(folder / f"{name}.mp4", range(8))
+    shutil.copytree(ROOT / "examples", folder / "examples")
+    save_file(timm.create_model("test_resnet").state_dict(), folder / "imagenet.safetensors")
+    return folder
+
+
+def eight_boxes(self, picture, confidence):
+    return np.array([[10 + 100 * n, 16, 80 + 100 * n, 144, 0.9] for n in range(8)], np.float32)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_run(page, stage, small_model, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(shutil.copytree(stage, tmp_path / "here", symlinks=True))
+    create = timm.create_model
+    monkeypatch.setattr(timm, "create_model", lambda name, pretrained, **rest: create(name, **rest))
+    monkeypatch.setattr(detect.Detector, "__init__", lambda *_: None)
+    monkeypatch.setattr(detect.Detector, "__call__", eight_boxes)
+    monkeypatch.setattr(uvicorn.Server, "run", lambda *_, **__: None)
+    if page.name in ("papers.md", "deployment.md"):
+        shutil.copytree(small_model, "runs/bcd")
+    if page.name in ("search.md", "web.md"):
+        shutil.copy(small_model / "model.safetensors", "site.safetensors")
+        shutil.move("crops/cam1", "crops/monday")
+        resight.Gallery("site").add("a.jpg", person="ada")
+
+    for words in commands(page):
+        extra = SHORTENED.get(words[0], "")
+        extra += " --backbone test_resnet --rounds 1" * ("--backbone" in words)
+        extra += " --port 0" * (words[0] == "serve")
+        main([*words, *extra.split()])
+        assert any(capsys.readouterr()), words
+        for option, value in pairwise(words):
+            if option in ("--out", "--html", "--csv", "--report", "--mot", "--gallery"):
+                assert Path(value).exists(), words
+
+
+def test_every_command_is_in_the_manual():
+    assert {words[0] for page in PAGES for words in commands(page)} == set(COMMANDS) - {"demo"}
+
+
+def test_links_lead_somewhere():
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        text = page.read_text(encoding="utf-8")
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+            target = page.parent / file if file else page
+            assert target.exists(), (page, file)
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
+                slugs = [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
+                assert anchor in slugs, (page, anchor)
