@@ -10,7 +10,7 @@ from PIL import Image
 import resight
 from resight import ResightError
 from resight.data.pictures import resized
-from resight.inference.building import build_graph
+from resight.inference.building import build_graph, with_int8
 from resight.inference.engines import torch_engine
 from resight.inference.sessions import open_session
 from resight.spec.modelfile import BUILT_IN
@@ -138,6 +138,11 @@ def test_exports_equal_the_native_model(tmp_path, people, paths, tiny, name, cha
     if form == "normalised":  # only the neck's BatchNorm and the gating are left
         kinds = Counter(node.op_type for node in build_graph(model).nodes)
         assert (kinds["BatchNormalization"], kinds["Mul"], kinds["Softmax"]) == (1, 1, 0)
+    if name == "quick":  # only a MobileNet's last blocks are rounded
+        graph = build_graph(with_int8(model, pixels), int8=True)
+        convolutions = [node for node in graph.nodes if node.op_type == "Conv"]
+        rounded = [node.input[0].endswith(".dq") for node in convolutions]
+        assert not any(rounded[:40]) and rounded[-1]
     if name == "bcdnet":
         done = resight.export(model, tmp_path / "q.onnx", int8=True, data=people)
         assert 0.98 < done.mean_cosine < 1

@@ -5,6 +5,7 @@ activation ranges are stored with the model, so each camera's weights are quanti
 """
 
 from collections.abc import Iterable
+from itertools import takewhile
 
 import numpy as np
 from onnx import NodeProto, helper
@@ -39,6 +40,8 @@ def measure_ranges(graph: Graph, settings: Preprocessing, pictures: Iterable[Arr
         joins = node.op_type == "Add" and all(name in names for name in node.input)
         if node.op_type == "Conv" or joins:
             names |= dict.fromkeys([node.input[0], activated(node.output[0])])
+    for name in _fragile(graph):
+        names.pop(name, None)
     session = open_session(graph.to_onnx(settings, "bytes", list(names)).SerializeToString())
     extremes: dict[str, list[tuple[float, float]]] = {}
     for batch in map(np.stack, batched(pictures, 4)):
@@ -49,9 +52,26 @@ def measure_ranges(graph: Graph, settings: Preprocessing, pictures: Iterable[Arr
     typical = {
         name: (HEADROOM * np.mean(found, axis=0)).tolist() for name, found in extremes.items()
     }
-    pixels = (np.array([[0], [1]]) - settings.mean) / settings.std
-    typical[INPUT] = [float(pixels.min()), float(pixels.max())]
+    if INPUT in typical:
+        pixels = (np.array([[0], [1]]) - settings.mean) / settings.std
+        typical[INPUT] = [float(pixels.min()), float(pixels.max())]
     return {name: (min(low, 0.0), max(high, 1e-6)) for name, (low, high) in typical.items()}
+
+
+def _fragile(graph: Graph) -> set[str]:
+    """The values of a MobileNet whose channels differ too much in size to share one range.
+
+    They are those before its last three blocks, and those around a depthwise convolution.
+    """
+    depthwise = [
+        node
+        for node in graph.nodes
+        if node.op_type == "Conv" and graph.constants[node.input[1]].shape[1] == 1
+    ]
+    if len(depthwise) < 3:
+        return set()
+    early = takewhile(lambda node: node is not depthwise[-3], graph.nodes)
+    return {name for node in (*early, *depthwise) for name in (node.input[0], node.output[0])}
 
 
 def quantise(graph: Graph, ranges: Ranges) -> None:
