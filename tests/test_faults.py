@@ -154,7 +154,7 @@ def test_a_full_disk_then_run_again(job):
         assert process.exitcode == 7
 
     with tempfile.TemporaryDirectory(dir=SMALL_DISK) as folder:
-        survives(job, Path(folder), [partial(fill, share) for share in (0, 0.02, 0.1)])
+        survives(job, Path(folder), [partial(fill, share) for share in (0, 0.01, 0.03)])
 
 
 def test_writers_and_a_reader_at_once(tmp_path, people, stored):

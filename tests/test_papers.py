@@ -8,6 +8,7 @@ from PIL import Image
 import resight
 from resight import ResightError
 from resight.training.tables import TABLES
+from resight.workflows import reproduce as reproducing
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "own_recipe.py"
 
@@ -54,6 +55,19 @@ def test_rows_not_run_say_so_beside_the_papers_figures(people, tmp_path, cli):
     assert "| Hard label | three folders | not run |" in (tmp_path / "bcd-4.md").read_text()
     with (tmp_path / "bcd-4.csv").open() as file:
         assert float(next(csv.DictReader(file))["mAP"]) == rows[0]["mAP"]
+
+
+def test_a_row_that_finishes_elsewhere_meanwhile_is_shown(people, tmp_path, monkeypatch):
+    options, train = dict(size="tiny", epochs=0.1), reproducing.train
+
+    def train_beside_another(*arguments, **rest):
+        monkeypatch.undo()
+        resight.reproduce("bcd-4", people, tmp_path, rows=["Baseline+"], **options)
+        return train(*arguments, **rest)
+
+    monkeypatch.setattr(reproducing, "train", train_beside_another)
+    done = resight.reproduce("bcd-4", people, tmp_path, rows=["Hard label"], **options)
+    assert [row["status"] for row in done.rows] == ["1 seed", "1 seed", "not run"]
 
 
 @pytest.mark.parametrize("backbone", ["resnext26ts", "vit_tiny_patch16_224", "no_such_net"])

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -66,23 +67,28 @@ def reproduce(
     changes = {"epochs": epochs, "weights": weights}
     changes = {key: value for key, value in changes.items() if value is not None}
 
-    lines = []
-    for dataset in datasets:
-        for row in layout.rows:
-            recipe = resized_recipe(row.recipe, size).changed(changes)
-            possible = dataset.extra_queries or not row.multi_query
-            job = _Job(row, dataset, folder, table.startswith("bcd"), size, device)
-            run_now = bool(possible and row.name.lower() in wanted)
-            results = [
-                job.result(replace(recipe, seed=seed), run_now) for seed in dict.fromkeys(seeds)
-            ]
-            line = _line(layout, row, recipe, dataset, [each for each in results if each])
-            lines.append(line if possible else line | {"status": "not run: no gt_bbox folder"})
+    def line_of(dataset: Dataset, row: Row, run_now: bool) -> dict[str, Any]:
+        recipe = resized_recipe(row.recipe, size).changed(changes)
+        if row.multi_query and not dataset.extra_queries:
+            return _line(layout, row, recipe, dataset, []) | {
+                "status": "not run: no gt_bbox folder"
+            }
+        job = _Job(row, dataset, folder, table.startswith("bcd"), size, device)
+        results = [job.result(replace(recipe, seed=seed), run_now) for seed in dict.fromkeys(seeds)]
+        return _line(layout, row, recipe, dataset, [each for each in results if each])
+
+    cells = list(product(datasets, layout.rows))
+    ran = {
+        n: line_of(*cell, True) for n, cell in enumerate(cells) if cell[1].name.lower() in wanted
+    }
+    # The others are read last, since another process may have been running them.
+    lines = [ran.get(n) or line_of(*cell, False) for n, cell in enumerate(cells)]
     if table.startswith("bcd"):
         costs = ("gmacs", "paper_gmacs", "ms_a_picture")
         lines = [{key: value for key, value in line.items() if key not in costs} for line in lines]
     mirrored = ", mirrored" if table.startswith("bcd") else ""
-    method = f"Size: {size}. Epochs: {recipe.epochs:g}. Last epoch{mirrored}, no re-ranking."
+    length = resized_recipe(layout.rows[0].recipe, size).changed(changes).epochs
+    method = f"Size: {size}. Epochs: {length:g}. Last epoch{mirrored}, no re-ranking."
     markdown = _markdown(layout.title, method, lines)
     if processes.is_lead():
         files.write(folder / f"{table}.md", markdown)
