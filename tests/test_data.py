@@ -1,4 +1,5 @@
 import shutil
+import struct
 
 import h5py
 import numpy as np
@@ -198,6 +199,17 @@ def test_every_kind_of_picture_decodes_like_its_plain_twin(tmp_path):
     for path in tmp_path.iterdir():
         twin = twins.get(path.stem, plain).convert("RGB")
         assert np.array_equal(pictures.open_picture(path), twin), path
+
+
+@pytest.mark.parametrize(
+    "odd", [(0x11A, 2, 3, b"72"), (0x128, 2, 2, b"2"), (0x213, 4, 1, b"\0\0\1")]
+)
+def test_a_turned_picture_with_an_odd_tag_is_turned_once(tmp_path, odd):
+    tags = b"".join(struct.pack("<HHI4s", *tag) for tag in ((0x112, 3, 1, b"\6"), odd))
+    exif = b"Exif\0\0II*\0\x08\0\0\0\2\0" + tags + bytes(4)
+    Image.new("RGB", (8, 4)).save(tmp_path / "a.jpg", exif=exif)
+    upright = pictures.open_picture(tmp_path / "a.jpg")
+    assert upright.size == pictures.open_picture(upright.copy()).size == (4, 8)
 
 
 def test_huge_picture_is_refused_before_decoding(tmp_path):

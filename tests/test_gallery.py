@@ -186,6 +186,17 @@ def test_large_gallery_builds_an_index_and_still_finds_new_entries(
     assert site.search(new)[0].path == str(new)
 
 
+def test_a_large_gallery_of_any_dimensions_takes_entries(
+    tmp_path, people, crops, tiny, monkeypatch
+):
+    for module in (store, gallery_module):
+        monkeypatch.setattr(module, "EXACT_UP_TO", 10)
+    model = resight.train(tiny("bcdnet", **{"model.parts.dimensions": 9}), people, tmp_path / "run")
+    gallery, query = Gallery(tmp_path / "site", model), next(crops.rglob("*.jpg"))
+    assert gallery.add(crops).embedded == 16
+    assert gallery.search(query)[0].path == str(query)
+
+
 def test_mistaken_folders_are_left_alone(tmp_path, crops, site, embedder):
     with pytest.raises(ResightError, match="holds other files"):
         Gallery(crops, embedder).add(crops)

@@ -1,8 +1,10 @@
 """Finding and decoding pictures."""
 
 import os
+import struct
 import warnings
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 
@@ -88,7 +90,11 @@ def open_picture(picture: Picture) -> Image.Image:
 def _upright_rgb(image: Image.Image) -> Image.Image:
     pixels = image.width * image.height
     require(0 < pixels <= MAX_PIXELS, f"it has {pixels:,} pixels; the limit is {MAX_PIXELS:,}")
-    image = ImageOps.exif_transpose(image)
+    image = image.copy()
+    # Pillow turns the picture and then writes its tags anew, which fails on a camera's odd ones.
+    with suppress(TypeError, AttributeError, struct.error):
+        ImageOps.exif_transpose(image, in_place=True)
+    image.info = {key: value for key, value in image.info.items() if key == "transparency"}
     if image.mode.startswith("I"):  # 16-bit grey, which convert() would clip to white
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     if image.mode == "P":

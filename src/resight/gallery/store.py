@@ -66,6 +66,10 @@ class Store:
                 self._open = name, self._database().open_table(name)
             return self._open[1]
 
+    @property
+    def dimensions(self) -> int:
+        return int(self.table.schema.field("vector").type.list_size)
+
     def _database(self) -> Any:
         return lancedb.connect(self.folder.resolve(), read_consistency_interval=timedelta(0))
 
@@ -191,7 +195,7 @@ class Store:
         LanceDB's own delete only marks rows, and its compaction leaves files with few marks alone.
         """
         batches = map(change, self.table.search().limit(None).to_batches(2048))
-        dimensions = dimensions or self.table.schema.field("vector").type.list_size
+        dimensions = dimensions or self.dimensions
         self.save(replace(manifest, table=self._new_table(dimensions, batches), indexed=0))
         self._sweep()
         self.maintain()
@@ -200,7 +204,8 @@ class Store:
         """Keep searches fast as the table grows."""
         manifest, table = self.manifest, self.table
         rows = table.count_rows()
-        due = rows > max(EXACT_UP_TO, 4 * manifest.indexed)
+        # LanceDB's index packs eight dimensions into a byte, and takes no other size.
+        due = rows > max(EXACT_UP_TO, 4 * manifest.indexed) and self.dimensions % 8 == 0
         behind = sum(table.index_stats(i.name).num_unindexed_rows for i in table.list_indices())
         if table.stats()["fragment_stats"]["num_fragments"] > 16 + rows // 100_000 or behind > 4096:
             # Old versions stay for a minute, for searches that are under way.
