@@ -38,9 +38,7 @@ class Video:
         self.path, self.damage = path, ""
         try:
             # A playlist posing as a video must not make FFmpeg open the network.
-            self._container = av.open(
-                f"file:{path}", options={"protocol_whitelist": "file"}, metadata_errors="replace"
-            )
+            self._container = av.open(f"file:{path}", options={"protocol_whitelist": "file"})
         except av.FFmpegError as error:
             reason = f"it is not a video, or it was cut off before its index ({error.strerror})"
             raise UnreadableVideo(path, reason) from None
