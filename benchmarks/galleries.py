@@ -3,6 +3,7 @@
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 import resight
 from benchmarks.embedding import pictures
 from benchmarks.harness import apart, command, people_vectors, report, seconds, start
+from resight.gallery.store import NewEntry
 
 SHOTS, QUERIES = 20, 100
 
@@ -27,21 +29,21 @@ def index(folder, large):
 
 
 def fill(site, picture, count):
-    """A gallery of generated vectors. Returns queries, their true top tens and the index's time."""
+    """A gallery of generated vectors. Returns queries, their true top tens and the time."""
     gallery = resight.Gallery(site)
     gallery.add(picture)
     queries = people_vectors(np.arange(QUERIES) * (count // SHOTS // QUERIES), seed=count)
     scores = []
-    with gallery.store.writing():
-        for first in range(0, count, 50_000):
-            numbers = np.arange(first, min(first + 50_000, count))
-            vectors = people_vectors(numbers // SHOTS, first)
-            scores.append(queries @ vectors.T)
-            names = map(str, numbers.tolist())
-            gallery.store.put(
-                [{"id": n, "path": n, "digest": n, "vector": v} for n, v in zip(names, vectors)]
-            )
-        took = seconds(gallery.store.maintain)
+    started = time.perf_counter()
+    for first in range(0, count, 50_000):
+        numbers = np.arange(first, min(first + 50_000, count))
+        vectors = people_vectors(numbers // SHOTS, first)
+        scores.append(queries @ vectors.T)
+        with gallery.store.writing() as db:
+            source = db.insert("sources", is_video=False, path="generated")
+            cells = [{"id": str(n), "source": source, "camera": str(n % 8)} for n in numbers]
+            db.add_entries(list(map(NewEntry, cells, vectors)))
+    took = time.perf_counter() - started
     return queries, np.argpartition(np.hstack(scores), -10)[:, -10:], took
 
 
@@ -52,21 +54,30 @@ def searches(site, queries, truth):
     return np.median([seconds(lambda q=q: gallery.search_vector(q)) for q in queries]), recall
 
 
+def filtered(site, queries):
+    """Each search has another filter than the one before."""
+    gallery = resight.Gallery(site)
+    filters = [resight.Filter(cameras=[str(n % 8)]) for n in range(len(queries))]
+    return np.median(
+        [seconds(partial(gallery.search_vector, q, 10, f)) for q, f in zip(queries, filters)]
+    )
+
+
 def search(folder, large):
     count, site, (picture,) = 1_000_000 if large else 20_000, folder / "site", pictures(folder, 1)
     (queries, truth, took), memory = apart(fill, site, picture, count)
     if large:
-        report(f"Building the index of {count:,} vectors", f"{took:.0f} s", memory)
+        report(f"Making and storing {count:,} vectors", f"{took:.0f} s", memory)
     (took, recall), memory = apart(searches, site, queries, truth)
     report(
         f"`search_vector`, warm, {count:,} entries",
         f"{1000 * took:.1f} ms, recall@10 {recall:.3f}",
         memory,
     )
+    report("The same in one camera of eight", f"{1000 * apart(filtered, site, queries)[0]:.1f} ms")
     command(f"{count:,} entries", "search", picture, "--gallery", site)
     command("alone", "--help")
-    if not large:
-        command(f"one of {count:,} entries", "forget", "--id", "7", "--gallery", site)
+    command(f"one of {count:,} entries", "forget", "--id", "7", "--gallery", site)
 
 
 def serve(folder, large):

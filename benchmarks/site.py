@@ -1,5 +1,7 @@
 """The jobs on a site's own pictures and videos."""
 
+import shutil
+
 import numpy as np
 from PIL import Image
 
@@ -7,6 +9,8 @@ import resight
 from benchmarks.embedding import pictures
 from benchmarks.harness import apart, call, command, people_vectors, report, seconds
 from resight.data.generated import draw_person, make_person
+from resight.gallery.store import NewEntry
+from resight.video.tracks import Trail
 
 
 def evaluate(folder, large):
@@ -47,7 +51,7 @@ def video(folder, large):
     frames, rows = 8000 if large else 800, []
     with av.open(str(folder / "v.mp4"), "w") as container:
         stream = container.add_stream("libx264", 25, {"preset": "ultrafast"})
-        stream.width, stream.height = 768, 576
+        stream.cctx.width, stream.cctx.height = 768, 576
         for frame in range(frames):
             image = Image.new("RGB", (768, 576), "grey")
             for lane in range(6):
@@ -70,27 +74,56 @@ def video(folder, large):
     )
 
 
-def fill_with_tracks(site, count):
-    gallery = resight.Gallery(site)
-    gallery.store.create(gallery.embedder.portable_model(), 512)
-    rows = [
-        {"id": str(n), "path": f"{n // 1000}.mp4", "track": n, "vector": vector}
-        | {"start": n / 2, "end": n / 2 + 1, "seconds": [n / 2, n / 2 + 0.5, n / 2 + 1]}
-        for n, vector in enumerate(people_vectors(np.arange(count) % (count // 4)))
-    ]
-    with gallery.store.writing():
-        gallery.store.put(rows)
-        gallery.store.maintain()
+def add_tracks(site, count, day=None):
+    """Four tracks a person, in clips of a thousand. Each is in view with four others."""
+    gallery, numbers = resight.Gallery(site), np.arange(count)
+    gallery.create()
+    vectors = people_vectors(numbers % (count // 4) + count * (day or 0))
+    trail = Trail(np.array([1, 2]), np.array([0.0, 1.0]), np.array([[0, 0, 9, 20]] * 2))
+    with gallery.store.writing() as db:
+        clips = [
+            db.insert("sources", is_video=True, path=f"{day}-{n}.mp4") for n in numbers[::1000]
+        ]
+        cells = [
+            {
+                "id": f"{day}-{n}",
+                "source": clips[n // 1000],
+                "track": n,
+                "start": n / 2,
+                "end": n / 2 + 1,
+            }
+            | dict.fromkeys(("time", "until"), None if day is None else 86_400 * day + n / 2)
+            for n in numbers.tolist()
+        ]
+        db.add_entries([NewEntry(own, vector, (), trail) for own, vector in zip(cells, vectors)])
 
 
 def link_tracks(site):
-    gallery, link = resight.Gallery(site), resight.link
-    return seconds(lambda: link(gallery))
+    gallery = resight.Gallery(site)
+    return seconds(gallery.link)
 
 
 def link(folder, large):
-    count = 100_000 if large else 2000
-    apart(fill_with_tracks, folder / "site", count)
-    took, memory = apart(link_tracks, folder / "site")
-    report(f"`link()`, {count:,} tracks", f"{took:.2f} s", memory)
-    command(f"{count:,} tracks", "link", "--gallery", folder / "site")
+    for count in (100_000, 1_000_000) if large else (2000,):
+        site = folder / str(count)
+        apart(add_tracks, site, count)
+        if count < 1_000_000:
+            command(
+                f"{count:,} tracks", "link", "--gallery", shutil.copytree(site, folder / "copy")
+            )
+        took, memory = apart(link_tracks, site)
+        report(f"`Gallery.link`, {count:,} tracks", f"{took:.2f} s", memory)
+    count = 10_000 if large else 200
+    for days, what in ((range(30), "thirty days"), ([30], "one more day")):
+        for day in days:
+            add_tracks(folder / "month", count, day)
+        took, memory = apart(link_tracks, folder / "month")
+        report(f"`Gallery.link`, {what} of {count:,} tracks", f"{took:.2f} s", memory)
+    command(
+        "the first day of them",
+        "forget",
+        "--before",
+        "1970-01-02T00:00Z",
+        "--gallery",
+        folder / "month",
+    )

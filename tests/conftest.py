@@ -20,6 +20,7 @@ settings.load_profile("quick")
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     os.environ["RESIGHT_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["RESIGHT_MIRROR"] = str(tmp_path_factory.mktemp("mirror"))
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
@@ -82,3 +83,24 @@ def python():
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def detector(tmp_path_factory):
+    """An ONNX file that finds the people of `scenes.film`."""
+    import scenes
+
+    return scenes.write_detector(tmp_path_factory.mktemp("detector") / "stage.onnx")
+
+
+@pytest.fixture
+def embedded(monkeypatch):
+    """A list that gets an item for each picture that any model embeds."""
+    pictures, engine = [], resight.Embedder._engine
+
+    def counting(self, *arguments):
+        run = engine(self, *arguments)
+        return lambda pixels: (pictures.extend(range(len(pixels))), run(pixels))[1]
+
+    monkeypatch.setattr(resight.Embedder, "_engine", counting)
+    return pictures

@@ -7,8 +7,8 @@ import pytest
 
 import resight
 from resight import Filter, Gallery, ResightError
-from resight.gallery import gallery as gallery_module
-from resight.gallery import pictures, store
+from resight.gallery import pictures, vectors
+from resight.gallery.store import NewEntry, Session
 from resight.metrics.neighbours import unit
 
 
@@ -33,7 +33,7 @@ def test_only_new_and_changed_files_are_embedded(site, crops, people, monkeypatc
     assert (added.embedded, added.unchanged, len(site)) == (1, 16, 17)
     shutil.copy(replacement, second)
     third.unlink()
-    assert (site.add(crops).embedded, len(site)) == (1, 17)
+    assert (site.add(crops, folders="person").embedded, len(site)) == (1, 17)
     best = site.search(replacement)[0]
     assert (best.path, best.person, best.verdict) == (str(second), second.parent.name, None)
     assert best.score == pytest.approx(1, abs=1e-5)
@@ -47,8 +47,11 @@ def test_judgements_last_as_long_as_what_was_judged(site, crops, people):
     site.add(crops)
     assert site.judged(b.id) == {a.id: True}
     shutil.copy(next(people.glob("query/*")), a.path)
-    site.add(crops)
-    assert site.judged(b.id) == {}
+    assert site.add(crops).kept == [a.id]
+    stranger = site.search(a.path)[0]
+    assert (stranger.path, stranger.person, site.judged(stranger.id)) == (a.path, None, {})
+    assert site.entries(Filter(ids=[a.id]))[0].path == f"{a.path} (replaced)"
+    assert site.judged(b.id) == {a.id: True}
 
 
 def test_repeated_options_add_up(site, cli):
@@ -116,12 +119,12 @@ def test_forget_leaves_no_trace_and_lasts(site, crops, tmp_path):
     entry = site.entries(Filter(source=path))[0]
     traces = path.read_bytes()[700:760], site.vectors([entry.id]).tobytes()[:64]
     assert all(trace in on_disk(site) for trace in traces)
-    assert (site.forget("0014"), len(site)) == (5, 12)
+    assert (site.forget("0014"), len(site)) == (4, 12)
     assert not any(trace in on_disk(site) for trace in (*traces, path.name.encode()))
     added = site.add([crops, tmp_path / "copy.jpg"], folders="person")
     assert (added.embedded, added.forgotten, len(site)) == (0, 5, 12)
-    assert site.forget("0014") == 0
-    for selection in ({}, {"person": "nobody"}, {"source": ""}, {"ids": []}):
+    assert site.forget(source=path) == 0
+    for selection in ({}, {"person": "0014"}, {"source": ""}, {"ids": []}):
         with pytest.raises(ResightError):
             site.forget(**selection)
     assert (site.forget(source=crops), len(site), site.search(path)) == (12, 0, [])
@@ -129,16 +132,16 @@ def test_forget_leaves_no_trace_and_lasts(site, crops, tmp_path):
 
 def test_interrupted_indexing_completes(tmp_path, crops, embedder, monkeypatch):
     (crops / "cut.jpg").write_bytes(b"\xff\xd8\xff")
-    put, calls = store.Store.put, []
+    put, calls = Session.add_entries, []
 
     def failing(self, rows):
         calls.append(1)
         if len(calls) == 3:
             raise KeyboardInterrupt
-        put(self, rows)
+        return put(self, rows)
 
     monkeypatch.setattr(pictures, "CHUNK", 5)
-    monkeypatch.setattr(store.Store, "put", failing)
+    monkeypatch.setattr(Session, "add_entries", failing)
     with pytest.raises(KeyboardInterrupt):
         Gallery(tmp_path / "site", embedder).add(crops)
     added = Gallery(tmp_path / "site").add(crops)
@@ -155,7 +158,7 @@ def test_moving_to_another_model_needs_no_files_and_survives_interruption(site, 
     assert reader.search(query) == before
     shutil.rmtree(crops)
     with monkeypatch.context() as patch:
-        patch.setattr(store.Store, "save", lambda *_: 1 / 0)
+        patch.setattr(Session, "keep_search_fast", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             site.move(resight.load())
     assert Gallery(site.store.folder).search(query) == before
@@ -167,20 +170,30 @@ def test_moving_to_another_model_needs_no_files_and_survives_interruption(site, 
         512,
     )
     assert best.score == pytest.approx(1, abs=1e-5)
-    assert len(list(site.store.folder.glob("model-*"))) == 1
+    assert len([*site.folder.glob("model-*"), *site.folder.glob("store/vectors-*")]) == 2
 
 
 def test_large_gallery_builds_an_index_and_still_finds_new_entries(
     site, crops, people, monkeypatch
 ):
-    for module in (store, gallery_module):
-        monkeypatch.setattr(module, "EXACT_UP_TO", 1000)
-    vectors = unit(np.random.default_rng(0).normal(size=(3000, site.embedder.dimensions)))
-    with site.store.writing():
-        site.store.put([{"id": str(n), "path": str(n), "vector": v} for n, v in enumerate(vectors)])
-    site.add(crops)
-    assert site.store.manifest.indexed == 3016
-    assert [site.search_vector(vectors[n])[0].id for n in range(20)] == list(map(str, range(20)))
+    monkeypatch.setattr(vectors, "EXACT_UP_TO", 1000)
+    monkeypatch.setattr(vectors, "BLOCK", 1024)
+    monkeypatch.setattr(vectors, "RESCORED", 100)
+    made = unit(np.random.default_rng(0).normal(size=(3000, site.embedder.dimensions)))
+    with site.store.writing() as db:
+        source = db.insert("sources", is_video=False, path="made")
+        cells = [{"id": str(n), "source": source, "camera": str(n % 2)} for n in range(3000)]
+        db.add_entries(list(map(NewEntry, cells, made)))
+    assert site.store.setting("coded")
+    for n in range(0, 3000, 151):
+        assert site.search_vector(made[n])[0].id == str(n)
+        found = site.search_vector(made[n], where=Filter(cameras=["0"]))
+        assert (found[0].id == str(n), len(found), found.searched) == (n % 2 == 0, 10, 1500)
+    codes = next(site.folder.glob("store/*.codes"))
+    before = np.count_nonzero(np.fromfile(codes, "u8"))
+    site.forget(ids=["7"])
+    assert np.count_nonzero(np.fromfile(codes, "u8")) == before - 8
+    assert site.search_vector(made[7])[0].id != "7"
     new = next(people.glob("query/*"))
     site.add(new)
     assert site.search(new)[0].path == str(new)
@@ -189,8 +202,7 @@ def test_large_gallery_builds_an_index_and_still_finds_new_entries(
 def test_a_large_gallery_of_any_dimensions_takes_entries(
     tmp_path, people, crops, tiny, monkeypatch
 ):
-    for module in (store, gallery_module):
-        monkeypatch.setattr(module, "EXACT_UP_TO", 10)
+    monkeypatch.setattr(vectors, "EXACT_UP_TO", 10)
     model = resight.train(tiny("bcdnet", **{"model.parts.dimensions": 9}), people, tmp_path / "run")
     gallery, query = Gallery(tmp_path / "site", model), next(crops.rglob("*.jpg"))
     assert gallery.add(crops).embedded == 16

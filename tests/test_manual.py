@@ -6,13 +6,12 @@ import shutil
 from itertools import pairwise
 from pathlib import Path
 
-import numpy as np
 import pytest
 import timm
 import uvicorn
 from PIL import Image
 from safetensors.torch import save_file
-from test_video import clip
+from scenes import clip
 
 import resight
 from resight.cli.main import COMMANDS, main
@@ -54,17 +53,13 @@ def stage(tmp_path_factory, people, small_model):
     return folder
 
 
-def eight_boxes(self, picture, confidence):
-    return np.array([[10 + 100 * n, 16, 80 + 100 * n, 144, 0.9] for n in range(8)], np.float32)
-
-
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_commands_run(page, stage, small_model, tmp_path, monkeypatch, capsys):
+def test_commands_run(page, stage, small_model, detector, tmp_path, monkeypatch, capsys, request):
     monkeypatch.chdir(shutil.copytree(stage, tmp_path / "here", symlinks=True))
     create = timm.create_model
     monkeypatch.setattr(timm, "create_model", lambda name, pretrained, **rest: create(name, **rest))
-    monkeypatch.setattr(detect.Detector, "__init__", lambda *_: None)
-    monkeypatch.setattr(detect.Detector, "__call__", eight_boxes)
+    monkeypatch.setattr(detect, "_default", lambda: detect._load(str(detector), None, None))
+    request.addfinalizer(detect._load.cache_clear)
     monkeypatch.setattr(uvicorn.Server, "run", lambda *_, **__: None)
     if page.name in ("papers.md", "deployment.md"):
         shutil.copytree(small_model, "runs/bcd")

@@ -31,7 +31,7 @@ LAYERS = [
 
 def test_imports_point_one_way():
     for level, layer in enumerate(LAYERS):
-        for path in (ROOT / "src/resight" / layer).glob("*.py"):
+        for path in (ROOT / "src/resight" / layer).rglob("*.py"):
             for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
                 if isinstance(node, ast.ImportFrom) and node.module.startswith("resight."):
                     assert node.module.split(".")[1] in LAYERS[: level + 1], path
@@ -86,7 +86,10 @@ def test_mistakes_get_one_message(tmp_path, monkeypatch, capsys, arguments, caus
 
 @pytest.mark.parametrize(
     ("missing", "arguments", "package"),
-    [("av", "index v.mp4 --gallery g", "trackers"), ("fastapi", "serve --gallery g", "uvicorn")],
+    [
+        ("av", "index v.mp4 --gallery g", "transformers"),
+        ("fastapi", "serve --gallery g", "uvicorn"),
+    ],
 )
 def test_a_missing_extra_gets_its_install_command(
     tmp_path, monkeypatch, missing, arguments, package

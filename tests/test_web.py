@@ -116,7 +116,7 @@ def test_page_from_upload_to_forget(site, crops, address, tmp_path):
             button = cards.nth(number).get_by_label(verdict)
             button.press("Enter")
             expect(button).to_have_attribute("aria-pressed", "true")
-        assert [same for *_, same in site.store.manifest.judgements] == [False, True]
+        assert sorted(site.judged(site.search(first)[0].id).values()) == [False, True]
         cards.first.get_by_text("Timeline").click()
         expect(page.locator("#timeline li")).to_have_count(2)
         page.fill("#name", name)

@@ -11,7 +11,7 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 if os.path.isdir("/sys/kernel/mm/transparent_hugepage"):
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _HOMES = {
     "ResightError": "base.errors",
@@ -34,7 +34,8 @@ _HOMES = {
     "info": "workflows.info",
     "Filter": "gallery.entries",
     "Gallery": "gallery.gallery",
-    "link": "gallery.linking",
+    "link": "gallery.gallery",
+    "Person": "gallery.people",
     "VideoSettings": "video.settings",
     "detect_people": "video.detect",
     "search_files": "workflows.search",
@@ -53,7 +54,8 @@ if TYPE_CHECKING:
     from resight.data.layouts import read_dataset as read_dataset
     from resight.gallery.entries import Filter as Filter
     from resight.gallery.gallery import Gallery as Gallery
-    from resight.gallery.linking import link as link
+    from resight.gallery.gallery import link as link
+    from resight.gallery.people import Person as Person
     from resight.inference.embedder import Embedder as Embedder
     from resight.inference.embedder import load as load
     from resight.inference.export import export as export

@@ -2,6 +2,9 @@
 
 from importlib.util import find_spec
 
+on_command_line = False
+"""Whether messages are for someone who types options, and not Python's arguments."""
+
 
 class ResightError(ValueError):
     """Bad input or settings. The message names the cause and the mend."""
@@ -10,6 +13,16 @@ class ResightError(ValueError):
 def require(condition: object, message: str) -> None:
     if not condition:
         raise ResightError(message)
+
+
+def option(name: str, value: object = None) -> str:
+    """An argument as the user would give it: `--date-order dmy`, or `date_order='dmy'`."""
+    if not on_command_line:
+        return name if value is None else f"{name}={value!r}"
+    words = (
+        value if isinstance(value, tuple) else () if value is None or value is True else (value,)
+    )
+    return " ".join([f"--{name.replace('_', '-')}", *map(str, words)])
 
 
 def install_command(extra: str) -> str:

@@ -1,15 +1,16 @@
 """Writing files so that a crash, a full disk or a second writer cannot damage them."""
 
 import glob
+import hashlib
 import json
 import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal
 
-from resight.base.errors import ResightError
+from resight.base.errors import ResightError, require
 from resight.base.types import StrPath
 
 ABANDONED = 3600
@@ -72,3 +73,37 @@ def cache_folder() -> Path:
     from platformdirs import user_cache_path
 
     return Path(os.environ.get("RESIGHT_CACHE") or user_cache_path("resight"))
+
+
+def file_digest(path: StrPath) -> str:
+    with open(path, "rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()[:32]
+
+
+@contextmanager
+def patching(path: Path) -> Iterator[IO[bytes]]:
+    """A file to change in place, made if need be. The changes are on the disk at the end."""
+    path.parent.mkdir(exist_ok=True)
+    with open(
+        os.open(path, os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0), 0o666), "r+b"
+    ) as stream:
+        yield stream
+        stream.flush()
+        os.fsync(stream.fileno())
+
+
+def check_output(path: StrPath | None, kind: Literal["CSV", "HTML"]) -> None:
+    """Refuse to write over a file of another kind, such as a picture or a table of inputs."""
+    if path is None or not os.path.exists(path):
+        return
+    require(os.path.isfile(path), f"{path} is not a file. Name the {kind} file to write.")
+    with open(path, "rb") as stream:
+        head = stream.read(64).lower().removeprefix(b"\xef\xbb\xbf")
+    own = (
+        (b"query,rank,", b"person,name,source,") if kind == "CSV" else (b"<!doctype html", b"<html")
+    )
+    require(
+        not head or head.startswith(own),
+        f"{path} exists and is not {kind} that resight wrote, so it is left alone. "
+        "Give another name.",
+    )

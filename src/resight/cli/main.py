@@ -6,21 +6,22 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from resight import __version__
-from resight.base.errors import ResightError
+from resight.base import errors
 
 COMMANDS = {
     "demo": ("research", "The whole story on generated people, ending in a report"),
     "index": ("galleries", "Add pictures, folders or videos to a gallery"),
     "search": ("galleries", "Find a person in a gallery"),
-    "link": ("galleries", "Join tracks across videos into people"),
+    "link": ("people", "Join tracks across videos into people"),
+    "people": ("people", "List a gallery's people, and name, merge or split them"),
     "serve": ("galleries", "Open a gallery as a web page and an HTTP API"),
-    "forget": ("galleries", "Remove a person or a source from a gallery, for good"),
+    "forget": ("people", "Erase people, sources or old entries from a gallery, for good"),
     "compare": ("models", "Score two pictures against each other"),
     "embed": ("models", "Write the embeddings of pictures to a file"),
     "adapt": ("models", "Fit a model to new cameras without labels"),
     "calibrate": ("models", "Fit the same/different threshold to a site"),
     "export": ("models", "Write a model as ONNX"),
-    "info": ("models", "Show the settings and cost of a recipe or a model"),
+    "info": ("models", "Show what a gallery holds, or what a recipe or a model is"),
     "data": ("research", "Show what a data set holds, and what is wrong with it"),
     "train": ("research", "Train a recipe"),
     "evaluate": ("research", "Score a model on a data set"),
@@ -45,12 +46,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(f"resight: there is no command {name!r}. Choose from {', '.join(COMMANDS)}.")
     from resight.cli.options import run
 
+    errors.on_command_line = True
     try:
         run(getattr(import_module(f"resight.cli.{COMMANDS[name][0]}"), name), rest)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (ResightError, OSError) as error:
+    except (errors.ResightError, OSError) as error:
         sys.exit(f"resight: {error}")
     except KeyboardInterrupt:
         print("Stopped. Run the same command again to go on.", file=sys.stderr)
         sys.exit(130)
+    finally:
+        errors.on_command_line = False

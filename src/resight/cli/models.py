@@ -1,8 +1,9 @@
 """Commands that use or make a model."""
 
 from dataclasses import asdict
+from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import resight
 from resight.base.errors import require
@@ -19,14 +20,17 @@ from resight.cli.options import (
 
 
 def info(subject: str | None = None, /, model: ModelPath = None, json: Json = False) -> None:
-    """Show settings, parameters and multiply-accumulates.
+    """Show what a gallery holds, or the settings and cost of a recipe or a model.
 
     Args:
-        subject: A recipe or a model. The default is the built-in model.
+        subject: A gallery, a recipe or a model. The default is the built-in model.
     """
     from resight.spec.settings import flattened
 
     found = resight.info(subject or model)
+    if "entries" in found:
+        show(found, _gallery_text(found), json)
+        return
     shown = {name: value for name, value in found.items() if name != "settings"}
     if found["macs"]:
         shown |= {"parameters": f"{found['parameters']:,}", "macs": f"{found['macs'] / 1e9:.3f} G"}
@@ -34,6 +38,36 @@ def info(subject: str | None = None, /, model: ModelPath = None, json: Json = Fa
         shown["terms"] = " ".join(found["terms"]) or "none recorded"
     lines = (f"{name}: {value}" for name, value in (shown | flattened(found["settings"])).items())
     show(found, "\n".join(lines), json)
+
+
+def _gallery_text(found: dict[str, Any]) -> str:
+    def listing(counts: dict[str, int]) -> str:
+        some = ", ".join(f"{name} ({count:,})" for name, count in list(counts.items())[:12])
+        return some + (f", and {len(counts) - 12:,} more" if len(counts) > 12 else "") or "none"
+
+    def local(time: str) -> str:
+        return f"{datetime.fromisoformat(time).astimezone():%Y-%m-%d %H:%M:%S}"
+
+    fitted, days, videos = found["calibration"], found["retention_days"], found["videos"]
+    span = f"{local(found['first'])} to {local(found['last'])}" if found["first"] else "none known"
+    lines = {
+        "size": f"{found['bytes'] / 1e6:,.1f} MB, format {found['format']}",
+        "entries": f"{found['entries']:,}: {found['pictures']:,} pictures, {found['tracks']:,} "
+        f"tracks ({found['unlinked_tracks']:,} not linked yet)",
+        "people": f"{found['people']:,}, of whom {found['named_people']:,} named",
+        "judgements": f"{found['judgements']:,}",
+        "cameras": listing(found["cameras"]),
+        "time": f"{span} ({found['entries_without_a_time']:,} entries have none)",
+        "sources": listing(found["sources"]),
+        "videos": f"{len(videos):,}, {sum(v['seconds'] for v in videos) / 60:,.1f} minutes",
+        "detectors": ", ".join(found["detectors"]) or "none",
+        "model": f"{found['backbone']}, {found['dimensions']} dimensions, {found['model']}",
+        "calibration": f"{fitted['threshold']:.3f} at a rate of {fitted['rate']:g}"
+        if fitted
+        else "none",
+        "retention": f"{days:g} days" if days else "for ever",
+    }
+    return "\n".join(f"{name + ':':<13}{text}" for name, text in lines.items())
 
 
 def embed(

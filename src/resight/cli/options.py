@@ -5,12 +5,17 @@ import json
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from typing import Annotated, Any, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import tyro
 from tyro.conf import arg
 
+from resight.base.errors import require
 from resight.base.processes import is_lead
+
+if TYPE_CHECKING:
+    from resight.gallery.entries import Entry
 
 Json = Annotated[bool, arg(help="Print the result as JSON.")]
 ModelPath = Annotated[
@@ -24,6 +29,7 @@ Precision = Annotated[
     Literal["auto", "float32"],
     arg(help="auto is int8 on a CPU, if the model has that form, and half precision on a GPU."),
 ]
+GalleryPath = Annotated[Path, arg(help="The gallery's folder.")]
 Camera = Annotated[str | None, arg(help="The camera that took the pictures.", metavar="NAME")]
 Folders = Annotated[Literal["person", "camera"], arg(help="What subfolders stand for.")]
 MaybeFolders = Annotated[Literal["person", "camera"] | None, arg(help="What subfolders stand for.")]
@@ -41,7 +47,10 @@ def run(command: Callable[..., Any], arguments: list[str]) -> None:
 
 
 def _merge_repeats(command: Callable[..., Any], arguments: list[str]) -> list[str]:
-    """`--data a --data b` means `--data a b`. tyro alone would keep only the last."""
+    """`--data a --data b` means `--data a b`. Another option cannot be given two values.
+
+    tyro alone would keep only the last.
+    """
     plural = {
         "--" + name.replace("_", "-")
         for name, parameter in inspect.signature(command).parameters.items()
@@ -49,13 +58,27 @@ def _merge_repeats(command: Callable[..., Any], arguments: list[str]) -> list[st
     }
     groups: list[list[str]] = [[]]
     current = groups[0]
+    repeats = []
     for word in arguments:
         if not word.startswith("--"):
             current.append(word)
-        elif word in plural and (earlier := [group for group in groups if group[:1] == [word]]):
-            current = earlier[0]
+            continue
+        name, equals, value = word.partition("=")
+        name = name.replace("_", "-")
+        earlier = next((g for g in groups if g and g[0].partition("=")[0] == name), None)
+        if name in plural and earlier:
+            current = earlier
+        elif equals and name not in plural:
+            groups.append(current := [f"{name}={value}"])
         else:
-            groups.append(current := [word])
+            groups.append(current := [name])
+        if equals and name in plural:
+            current.append(value)
+        if earlier and name not in plural:
+            repeats.append((name, earlier, current))
+    for name, first, second in repeats:
+        values = ([*group[0].split("=", 1)[1:], *group[1:]] for group in (first, second))
+        require(next(values) == next(values), f"{name} takes one value, and was given twice.")
     return [word for group in groups for word in group]
 
 
@@ -80,3 +103,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     widths = [max(map(len, column)) for column in columns[:-1]] + [0]
     padded = ([cell.ljust(width) for cell in column] for column, width in zip(columns, widths))
     return "\n".join("  ".join(line).rstrip() for line in zip(*padded))
+
+
+def who(entry: "Entry") -> str | None:
+    """A name, with a question mark if it is a guess, or else the person's id."""
+    return f"{entry.person}?" if entry.guess else entry.person or entry.linked

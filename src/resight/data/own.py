@@ -22,7 +22,8 @@ def list_files(
     paths: StrPath | Iterable[StrPath],
     folders: Folders | None = None,
     camera: str | None = None,
-    suffixes: Collection[str] = SUFFIXES,
+    suffixes: Collection[str] | None = SUFFIXES,
+    skipped: dict[str, str] | None = None,
 ) -> Iterator[Sample]:
     """The named files and those under the named folders, with what the subfolders say of them."""
     camera = camera_name(camera)
@@ -34,7 +35,7 @@ def list_files(
         require(root.exists(), f"{root} does not exist.")
 
     def under(root: Path) -> Iterator[Sample]:
-        for path in find_files(root, suffixes):
+        for path in find_files(root, suffixes, skipped):
             found = in_person_folder(path, root) if folders else None
             if found is None:
                 yield Sample(path, None, camera)

@@ -18,10 +18,10 @@ from resight.base.types import Array, StrPath
 Picture = StrPath | bytes | Image.Image | Array
 """A file, a file's bytes, a PIL image, or a uint8 RGB array [height, width, 3]."""
 
-FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM")
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF")
 SUFFIXES = frozenset({
     ".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif",
-    ".ppm", ".pgm", ".heic",
+    ".ppm", ".pgm", ".heic", ".avif",
 })  # fmt: skip
 MAX_PIXELS = 120_000_000
 
@@ -46,18 +46,32 @@ def suffix(path: str) -> str:
     return os.path.splitext(path)[1].lower()
 
 
-def find_files(folder: StrPath, suffixes: Collection[str] = SUFFIXES) -> Iterator[str]:
-    """The pictures under a folder, in a fixed order. Links are followed, but not in circles."""
+def find_files(
+    folder: StrPath,
+    suffixes: Collection[str] | None = SUFFIXES,
+    skipped: dict[str, str] | None = None,
+) -> Iterator[str]:
+    """The pictures under a folder, or with None all its files, in a fixed order.
+
+    Links are followed, but not in circles. With `skipped`, an unreadable subfolder goes there.
+    """
 
     def walk(path: str, above: frozenset[str]) -> Iterator[str]:
         if (real := os.path.realpath(path)) in above:
             return
-        for entry in sorted(os.scandir(path), key=lambda entry: entry.name):
+        try:
+            entries = sorted(os.scandir(path), key=lambda entry: entry.name)
+        except OSError as error:
+            if skipped is None or not above:
+                raise
+            skipped[path], entries = error.strerror or "it cannot be read", []
+        for entry in entries:
             if is_litter(entry.name):
                 continue
-            if entry.is_dir():
-                yield from walk(entry.path, above | {real})
-            elif suffix(entry.name) in suffixes:
+            if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
+                if not os.path.isfile(os.path.join(entry, "gallery.json")):
+                    yield from walk(entry.path, above | {real})
+            elif suffixes is None or suffix(entry.name) in suffixes:
                 yield entry.path
 
     return walk(os.fspath(folder), frozenset())
@@ -95,11 +109,21 @@ def _upright_rgb(image: Image.Image) -> Image.Image:
     with suppress(TypeError, AttributeError, struct.error):
         ImageOps.exif_transpose(image, in_place=True)
     image.info = {key: value for key, value in image.info.items() if key == "transparency"}
-    if image.mode.startswith("I"):  # 16-bit grey, which convert() would clip to white
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.mode.startswith(("I", "F")):  # deep grey, which convert() would clip to white
+        image = Image.fromarray(_eight_bits(np.asarray(image)))
     if image.mode == "P":
         image = image.convert("RGBA")
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _eight_bits(values: Array) -> Array:
+    """A file does not say how many of its bits the camera used, so the brightest value does."""
+    top = float(values.max())
+    require(np.isfinite(top) and values.min() >= 0, "its values are negative or not numbers")
+    full = next((2**bits - 1 for bits in (8, 10, 12, 14, 16, 24, 31) if top < 2**bits), top)
+    full = 1 if values.dtype.kind == "f" and top <= 1.001 else full
+    scaled: Array = np.rint(values.clip(0, full) * (255 / full)).astype(np.uint8)
+    return scaled
 
 
 def _from_array(array: Array) -> Image.Image:

@@ -1,19 +1,20 @@
-"""What a gallery stores of each picture or track, and how entries are selected."""
+"""What a gallery shows of each picture or track, and how entries are selected."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, fields
-from datetime import UTC, datetime
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
-import pyarrow as pa
+from resight.base.errors import ResightError, require
+from resight.base.types import StrPath
+from resight.data.samples import camera_name
+from resight.gallery.catalogue import LISTED, Catalogue, listed
 
-from resight.base.errors import ResightError
-from resight.base.types import Array, StrPath
-from resight.data.samples import camera_name, digest
-
-Row = dict[str, Any]
 Moment = datetime | str
+Condition = tuple[str, list[Any]]
+"""SQL on the table `entries` as `e`, and its parameters."""
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,9 @@ class Entry:
     source: str
     """The folder or file that was given to `add`."""
     person: str | None
+    """The person's name."""
     linked: str | None
-    """The person that `link` put a track with."""
+    """The person's id."""
     camera: str | None
     time: datetime | None
     """A picture's modification time, or when a track begins if its video's start is known."""
@@ -33,36 +35,51 @@ class Entry:
     start: float | None
     """Seconds into the video."""
     end: float | None
+    guess: bool
+    """Whether the name rests on a link, and not on the user's word."""
 
 
-SHOWN = [field.name for field in fields(Entry)]
+def read_entries(
+    db: Catalogue, where: Condition = ("1", []), limit: int | None = None
+) -> dict[int, Entry]:
+    """By number."""
+    rows = db.execute(
+        f"""SELECT e.number, e.id, s.path, s.root, p.name, p.id, e.camera, e.time, e.track,
+                   e.start, e.end, e.sure
+            FROM entries e JOIN sources s ON s.number = e.source
+            LEFT JOIN people p ON p.number = e.person
+            WHERE {where[0]} ORDER BY e.number LIMIT ?""",
+        [*where[1], -1 if limit is None else limit],
+    )
+    return {
+        number: Entry(
+            *(id, path, root, name, person, camera),
+            None if time is None else datetime.fromtimestamp(time, UTC),
+            None if track is None else int(track),
+            *(start, end, name is not None and not sure),
+        )
+        for number, id, path, root, name, person, camera, time, track, start, end, sure in rows
+    }
+
+
+def numbered(numbers: Any) -> Condition:
+    return f"e.number IN {LISTED}", [listed(numbers)]
+
+
+def select(db: Catalogue, where: Condition) -> list[int]:
+    return db.column(f"SELECT number FROM entries e WHERE {where[0]} ORDER BY 1", *where[1])
+
+
+def numbers_of(db: Catalogue, ids: Sequence[str]) -> list[int]:
+    found = dict(db.rows(f"SELECT id, number FROM entries WHERE id IN {LISTED}", listed(ids)))
+    for id in ids:
+        require(id in found, f"The gallery has no entry {id!r}.")
+    return [found[id] for id in ids]
 
 
 def in_time_order(entry: Entry) -> tuple[bool, float, str, float]:
     """Entries with a known time first. The others share no clock, so they go by file."""
     return not entry.time, entry.time.timestamp() if entry.time else 0, entry.path, entry.start or 0
-
-
-def schema(dimensions: int) -> pa.Schema:
-    text = ("id", "path", "source", "person", "linked", "camera", "digest", "stamp")
-    return pa.schema(
-        [
-            *((name, pa.string()) for name in text),
-            ("time", pa.timestamp("us", "UTC")),
-            ("track", pa.int64()),
-            ("start", pa.float64()),
-            ("end", pa.float64()),
-            ("frames", pa.list_(pa.int32())),  # from 1, as in MOT files
-            ("seconds", pa.list_(pa.float64())),
-            ("boxes", pa.list_(pa.float32())),  # left, top, right, bottom in each of the frames
-            ("crops", pa.large_list(pa.large_binary())),
-            ("vector", pa.list_(pa.float32(), dimensions)),
-        ]
-    )
-
-
-def entry_id(path: str, track: int | None = None) -> str:
-    return digest([path, track])
 
 
 def stored_path(path: StrPath, real: Callable[[str], str] = os.path.realpath) -> str:
@@ -71,33 +88,72 @@ def stored_path(path: StrPath, real: Callable[[str], str] = os.path.realpath) ->
     return os.path.join(real(folder), name)
 
 
-def stamp_of(path: str) -> str:
-    """Changes when the file does."""
-    status = os.stat(path)
-    return f"{status.st_size}:{status.st_mtime_ns}"
-
-
-def vectors_of(table: pa.Table) -> Array:
-    column = table["vector"].combine_chunks()
-    vectors: Array = column.flatten().to_numpy().reshape(-1, column.type.list_size)
-    return vectors
-
-
 def moment(value: Moment) -> datetime:
     """A time in UTC. One without a zone is local time."""
     try:
-        return (datetime.fromisoformat(value) if isinstance(value, str) else value).astimezone(UTC)
-    except (ValueError, OverflowError):
-        raise ResightError(f"{value!r} is not a time like 2027-01-31T14:30:00.") from None
+        time = datetime.fromisoformat(value) if isinstance(value, str) else value
+        require(1000 <= time.year < 9000, "no such year")
+        return time.astimezone(UTC)
+    except (ValueError, OverflowError, OSError):
+        raise ResightError(f"{str(value)!r} is not a time like 2027-01-31T14:30:00.") from None
 
 
-def quoted(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
+def end_of(value: Moment) -> datetime:
+    """The first moment after a day, an hour, a minute or a second that is given as text."""
+    first = moment(value)
+    if not isinstance(value, str):
+        return first + timedelta(microseconds=1)
+    clock = re.match(r"\d{4}-?\d\d-?\d\d.([\d:.,]+)", value)
+    if clock is None:  # a day on which the clocks change is not 24 hours long
+        return moment(datetime.fromisoformat(value) + timedelta(days=1))
+    digits = len(re.sub(r"\D", "", clock[1]))
+    return first + timedelta(
+        seconds={2: 3600, 4: 60, 6: 1}.get(digits, 10.0 ** (6 - min(digits, 12)))
+    )
 
 
-def among(column: str, values: Iterable[str]) -> str:
-    listed = ", ".join(map(quoted, values))
-    return f"{column} IN ({listed})" if listed else "false"
+def duration(value: timedelta | str | float) -> float:
+    """Seconds, from a timedelta, a number of days, or text such as 90m, 12h, 30d or 2w."""
+    if isinstance(value, timedelta):
+        value = value / timedelta(days=1)
+    found = re.fullmatch(
+        r"([\d.]+(?:e-\d+)?) *([smhdw]?)(|ec(ond)?s?|in(ute)?s?|ours?|ays?|eeks?)",
+        str(value).lower(),
+    )
+    units = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800, "": 86_400}
+    if found is None or found[1].count(".") > 1 or not float(f"0{found[1]}"):
+        raise ResightError(f"{str(value)!r} is not a length of time like 90m, 12h or 30d.")
+    return float(found[1]) * units[found[2]]
+
+
+def of_people(people: Sequence[str]) -> Condition:
+    """Everything of the people with these names or ids. An id from before a merge leads on."""
+    return (
+        f"""e.person IN (SELECT number FROM people WHERE name IN {LISTED} UNION
+            SELECT a.person FROM people p JOIN entries a ON a.number = p.anchor
+            WHERE p.id IN {LISTED})""",
+        [listed(people)] * 2,
+    )
+
+
+def under(source: StrPath) -> tuple[str, list[str]]:
+    """SQL for a `path` that is this file or lies in this folder, through any symbolic link."""
+    require(os.fspath(source), "The source is empty. Give a file or a folder.")
+    names = {os.path.realpath(source), stored_path(os.path.abspath(source))}
+    folders = [os.path.join(name, "") for name in names]
+    terms = ["path = ?"] * len(names) + ["(path >= ? AND path < ?)"] * len(folders)
+    bounds = [bound for f in folders for bound in (f, f[:-1] + chr(ord(os.sep) + 1))]
+    values = [text.encode(errors="replace").decode() for text in (*names, *bounds)]
+    return f"({' OR '.join(terms)})", values
+
+
+def sources_under(source: StrPath) -> Condition:
+    """A query for the numbers of the sources there."""
+    paths, values = under(source)
+    outdated = paths.replace("path", "replace(path, ' (replaced)', '')")
+    query = f"""SELECT source FROM files WHERE {paths} UNION SELECT number FROM sources
+                WHERE outdated AND {outdated}"""
+    return query, values * 2
 
 
 @dataclass(frozen=True)
@@ -105,32 +161,39 @@ class Filter:
     """Entries that meet every condition given."""
 
     person: str | None = None
-    """A name, or a label from `link`."""
+    """A name or an id."""
     cameras: Sequence[str] = ()
     source: StrPath | None = None
     """A file, or a folder at any level above it."""
     since: Moment | None = None
+    """Entries that end at this time or later."""
     until: Moment | None = None
+    """Entries that begin by this time. A day or a minute given as text is included whole."""
     ids: Sequence[str] | None = None
 
-    def sql(self) -> str | None:
-        terms = []
+    def condition(self) -> Condition:
+        terms: list[Condition] = [("1", [])]
         if self.person is not None:
-            terms.append(f"(person = {quoted(self.person)} OR linked = {quoted(self.person)})")
+            terms.append(of_people([self.person]))
         if self.cameras:
             names = [self.cameras] if isinstance(self.cameras, str) else self.cameras
-            terms.append(among("camera", (camera_name(name) or "" for name in names)))
+            terms.append((f"e.camera IN {LISTED}", [listed(camera_name(n) or "" for n in names)]))
         if self.source is not None:
-            path = (
-                os.path.realpath(self.source)
-                if os.path.isdir(self.source)
-                else stored_path(self.source)
-            )
-            inside = f"strpos(path, {quoted(os.path.join(path, ''))}) = 1"
-            terms.append(f"(path = {quoted(path)} OR {inside})")
-        for comparison, value in ((">=", self.since), ("<=", self.until)):
-            if value is not None:
-                terms.append(f"time {comparison} timestamp '{moment(value):%Y-%m-%d %H:%M:%S.%f}'")
+            query, values = sources_under(self.source)
+            terms.append((f"e.source IN ({query})", values))
+        if self.since is not None:
+            terms.append(("e.until >= ?", [moment(self.since).timestamp()]))
+        if self.until is not None:
+            terms.append(("e.time < ?", [end_of(self.until).timestamp()]))
         if self.ids is not None:
-            terms.append(among("id", self.ids))
-        return " AND ".join(terms) or None
+            terms.append((f"e.id IN {LISTED}", [listed(self.ids)]))
+        return " AND ".join(sql for sql, _ in terms), [v for _, values in terms for v in values]
+
+    def untimed(self, db: Catalogue) -> int:
+        """How many entries it leaves out only because their time is not known."""
+        if self.since is None and self.until is None:
+            return 0
+        sql, values = replace(self, since=None, until=None).condition()
+        return int(
+            db.value(f"SELECT count(*) FROM entries e WHERE until IS NULL AND {sql}", *values)
+        )

@@ -2,84 +2,111 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
-from functools import lru_cache
+from dataclasses import asdict
+from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 from resight.base import processes
-from resight.base.errors import require, require_extra
-from resight.base.progress import note_skipped
+from resight.base.errors import option, require, require_extra
+from resight.base.progress import note, note_skipped
 from resight.base.types import Array, StrPath
-from resight.data.own import Folders, list_files
-from resight.data.pictures import SUFFIXES, Picture, suffix
-from resight.data.samples import Sample
-from resight.gallery import changes
+from resight.data.own import Folders
+from resight.data.pictures import Picture
+from resight.gallery import edits, forgetting, migration, moving, pruning, sources
+from resight.gallery.catalogue import LISTED, listed
 from resight.gallery.entries import (
-    SHOWN,
     Entry,
     Filter,
-    among,
+    Moment,
+    duration,
     in_time_order,
-    stored_path,
-    vectors_of,
+    numbered,
+    numbers_of,
+    read_entries,
 )
-from resight.gallery.pictures import Added, add_pictures
-from resight.gallery.store import EXACT_UP_TO, Store
+from resight.gallery.finding import find
+from resight.gallery.knowledge import Knowledge, gather_knowledge
+from resight.gallery.linking import Linked, Rules, link_new
+from resight.gallery.manifest import FORMAT
+from resight.gallery.people import Person, find_person, read_people
+from resight.gallery.pictures import add_pictures
+from resight.gallery.searching import Matches, Searcher
+from resight.gallery.sources import Added
+from resight.gallery.store import Session, Store
+from resight.gallery.summary import summarise
 from resight.inference.embedder import Camera, Embedder, load
-from resight.metrics.thresholds import Calibration, Verdict
+from resight.metrics.thresholds import Calibration
 from resight.spec.modelfile import ModelSource
-from resight.video.settings import VIDEO_SUFFIXES, VideoSettings
+from resight.video.settings import VideoSettings
+from resight.video.tracks import Trail
 
-MOST_MATCHES = 10_000
-
-
-@dataclass(frozen=True)
-class Match(Entry):
-    score: float
-    """Cosine similarity."""
-    verdict: Verdict | None
-    """None until the gallery or its model is calibrated."""
-
-
-def overall_verdict(matches: Sequence[Match]) -> Verdict | None:
-    """Whether a query's person is in the gallery: same, unknown, or None before calibration."""
-    verdict = matches[0].verdict if matches else None
-    return "unknown" if verdict == "different" else verdict
+Duration = timedelta | str | float
+"""A timedelta, a number of days, or text such as 90m, 12h or 30d."""
 
 
 class Gallery:
-    """Pictures and tracks that can be searched. The first `add` makes the folder.
+    """Pictures and tracks, and the people in them. The first `add` makes the folder.
 
     A gallery keeps its own copy of its model, and uses that unless the same one is given.
+    It may be shared between threads, and other processes may use the folder meanwhile.
     """
 
     def __init__(
         self, folder: StrPath, model: ModelSource | Embedder = None, device: str | None = None
     ) -> None:
-        self.store, self.device = Store(Path(folder)), device
+        self.folder, self.device = Path(folder), device
+        place = migration.up_to_date(self.folder)
+        self.store = Store(place, forgetting.expire, read_only=place != self.folder)
         self._embedder = None if model is None else load(model, device)
+        self._searcher = Searcher()
         if self._embedder and self.store.exists:
             require(
-                self._embedder.model.fingerprint == self.store.manifest.model,
+                self._embedder.model.fingerprint == self.store.setting("model"),
                 f"The gallery {folder} was made with another model, and their vectors cannot be "
-                f"compared. Leave out --model, or move it: resight index --gallery {folder} "
-                "--model MODEL --move",
+                f"compared. Leave out {option('model')}, or move it: resight index --gallery "
+                f"{folder} --model MODEL --move",
             )
 
     def __len__(self) -> int:
-        return self.store.count() if self.store.exists else 0
+        if not self.store.exists:
+            return 0
+        with self.store.reading() as db:
+            return int(db.setting("rows") - db.value("SELECT count(*) FROM free_rows"))
 
     @property
     def embedder(self) -> Embedder:
-        own = self.store.manifest.model if self.store.exists else None
-        if self._embedder is None or own not in (None, self._embedder.model.fingerprint):
-            self._embedder = load(own and self.store.model_path(own), self.device)
+        return self._embedder_for(self.store.setting("model") if self.store.exists else None)
+
+    def _embedder_for(self, model: str | None) -> Embedder:
+        if self._embedder is None or model not in (None, self._embedder.model.fingerprint):
+            self._embedder = load(model and self.store.model_path(model), self.device)
         return self._embedder
 
     @property
     def calibration(self) -> Calibration | None:
-        values = self.store.manifest.calibration or self.embedder.model.calibration
+        with self.store.reading() as db:
+            return self._calibration(db)
+
+    def _calibration(self, db: Session) -> Calibration | None:
+        values = (
+            db.setting("calibration") or self._embedder_for(db.setting("model")).model.calibration
+        )
         return Calibration.from_json(values) if values else None
+
+    def set_calibration(self, calibration: Calibration, fingerprint: str) -> None:
+        with self.store.writing(fingerprint) as db:
+            db.set(calibration=asdict(calibration))
+
+    def info(self) -> dict[str, Any]:
+        """What it holds: counts, cameras, time span, sources, model and calibration."""
+        with self.store.reading() as db:
+            found = summarise(db)
+        size = sum(path.stat().st_size for path in self.folder.rglob("*") if path.is_file())
+        backbone = self.embedder.model.spec.backbone
+        return {"format": FORMAT, "bytes": size, **found, "backbone": backbone}
+
+    # Adding and removing
 
     def add(
         self,
@@ -90,52 +117,118 @@ class Gallery:
         person: str | None = None,
         video: VideoSettings = VideoSettings(),
     ) -> Added:
-        """Embed the new and changed pictures and videos among these files and folders."""
-        found = self._find(paths, folders, camera, person)
-        videos = [each for each in found if suffix(each[1].path) in VIDEO_SUFFIXES]
-        pictures = [each for each in found if suffix(each[1].path) not in VIDEO_SUFFIXES]
-        video.check(len(videos))
-        if videos:
-            require_extra("video", "av")
-        embedder, added = self.embedder, Added()
-        if not processes.on_lead(lambda: self.store.exists):
-            processes.on_lead(
-                lambda: self.store.create(embedder.portable_model(), embedder.dimensions)
-            )
-        if pictures:
-            add_pictures(self.store, embedder, pictures, added)
-        own = Added()
-        for source, sample in processes.share(videos):
-            from resight.gallery.videos import add_video
+        """Index what is new among these pictures, videos and folders.
 
-            add_video(self.store, embedder, source, sample, video, own)
+        Args:
+            paths: Files or folders. A file is known by its content, wherever it lies.
+            folders: What the first level of subfolders stands for, "person" or "camera".
+            camera: The camera of all of them.
+            person: Who is in all of them.
+            video: How videos are read.
+
+        Example:
+            >>> Gallery("site").add("recordings/").tracks
+            212
+        """
+        found = find(paths, folders, camera, person and person.strip(), video.frames)
+        video.check(len(found.videos))
+        if found.videos:
+            require_extra("video", "av")
+        embedder, added = self.embedder, Added(skipped=found.skipped, passed_over=found.passed_over)
+        processes.on_lead(self.create)
+        if found.pictures:
+            add_pictures(self.store, embedder, found.pictures, added)
+        own = Added()
+        if found.videos:
+            from resight.gallery.videos import VideoIndexer
+
+            own = VideoIndexer(self.store, embedder, video).add(found.videos)
 
         def finish(shares: list[Added]) -> Added:
-            with self.store.writing():
-                self.store.maintain()
-            return sum(shares, added)
+            with self.store.writing() as db:
+                return sum(shares, added) + Added(kept=sources.retire_replaced(db))
 
         shares = processes.gather(own)
-        added = processes.on_lead(lambda: finish(shares))
-        note_skipped(added.skipped)
-        return added
+        total = processes.on_lead(lambda: finish(shares))
+        note_skipped(total.skipped)
+        if total.kept:
+            note(
+                f"{len(total.kept)} entries with names or judgements match nothing in their files "
+                f"any more, and are kept as they were: {', '.join(total.kept[:20])}."
+            )
+        return total
 
-    def _find(
+    def create(self) -> None:
+        """Make the gallery's folder, unless there is one."""
+        if not self.store.exists:
+            self.store.create(self.embedder.portable_model(), self.embedder.dimensions)
+
+    def prune(self, paths: StrPath | Iterable[StrPath] | None = None) -> int:
+        """Remove the entries whose files are known to be gone, under these paths or anywhere."""
+        with self.store.writing() as db:
+            return pruning.prune(db, None if paths is None else _several(paths))
+
+    def move(self, model: ModelSource | Embedder) -> int:
+        """Embed everything again with another model. If interrupted, nothing has changed."""
+        return moving.move(self.store, load(model, self.device))
+
+    def forget(
         self,
-        paths: StrPath | Iterable[StrPath],
-        folders: Folders | None,
-        camera: str | None,
-        person: str | None,
-    ) -> list[tuple[str, Sample]]:
-        """Each file once, under the same name however it was reached, with its source."""
-        found, real = {}, lru_cache(maxsize=1024)(os.path.realpath)
-        for root in [paths] if isinstance(paths, str | os.PathLike) else paths:
-            source = os.path.realpath(root)
-            for sample in list_files(root, folders, camera, SUFFIXES | VIDEO_SUFFIXES):
-                path = stored_path(sample.path, real)
-                found[path] = source, Sample(path, person or sample.person, sample.camera)
-        require(found, "There are no pictures or videos under those paths.")
-        return list(found.values())
+        person: str | Iterable[str] | None = None,
+        *,
+        source: StrPath | Iterable[StrPath] | None = None,
+        ids: Sequence[str] | None = None,
+        before: Moment | None = None,
+    ) -> int:
+        """Erase entries from the disk, and keep them from being indexed again.
+
+        It takes the entries that meet every argument given, and returns their number.
+
+        Args:
+            person: Names or ids. Each stands for the whole person, guessed entries too.
+            source: Files or folders.
+            ids: Entries.
+            before: Entries that ended before this time.
+
+        Example:
+            >>> site.forget(["ada", "p7-3fa"])
+            14
+        """
+        request = forgetting.Request(_several(person), _several(source), ids, before)
+        with self.store.writing() as db:
+            request.check(db)
+            return forgetting.forget(db, request)
+
+    def would_forget(
+        self,
+        person: str | Iterable[str] | None = None,
+        *,
+        source: StrPath | Iterable[StrPath] | None = None,
+        ids: Sequence[str] | None = None,
+        before: Moment | None = None,
+    ) -> list[Entry]:
+        """The entries that `forget` would erase."""
+        request = forgetting.Request(_several(person), _several(source), ids, before)
+        with self.store.reading() as db:
+            request.check(db)
+            return list(read_entries(db, numbered(request.entries(db))).values())
+
+    def retain(self, period: Duration | None) -> int:
+        """Keep entries only so long, or with None for ever. Every later change applies it.
+
+        Returns the number of entries that were too old already.
+        """
+        self.create()
+        with self.store.writing() as db:
+            db.set(retention=None if period is None else duration(period))
+            return forgetting.expire(db)
+
+    def would_expire(self, period: Duration) -> list[Entry]:
+        """The entries that `retain` would erase at once."""
+        with self.store.reading() as db:
+            return list(read_entries(db, forgetting.older_than(duration(period))).values())
+
+    # Reading
 
     def search(
         self,
@@ -144,105 +237,145 @@ class Gallery:
         *,
         camera: Camera | Sequence[Camera] = None,
         where: Filter = Filter(),
-    ) -> list[Match]:
-        """The best matches for a picture, or for several pictures of one person.
+    ) -> Matches:
+        """A list of the best matches for a picture, or for several pictures of one person.
 
         `camera` is the query's own. `where` limits the entries that are searched.
         """
         self.store.require()
         return self.search_vector(self.embedder.embed_pooled(query, camera), top, where)
 
-    def search_vector(self, vector: Array, top: int = 10, where: Filter = Filter()) -> list[Match]:
+    def search_vector(self, vector: Array, top: int = 10, where: Filter = Filter()) -> Matches:
         """`search` for a unit vector from this gallery's embedder."""
-        require(1 <= top <= MOST_MATCHES, f"top must be from 1 to {MOST_MATCHES:,}, not {top}.")
-        size = self.embedder.dimensions
-        require(
-            vector.shape == (size,), f"The gallery's vectors are ({size},), not {vector.shape}."
-        )
-        condition = where.sql()
-        candidates = self.store.count(condition)
-        rows = self.store.nearest(vector, top, SHOWN, condition, exact=candidates <= EXACT_UP_TO)
-        calibration = self.calibration
-        threshold = calibration.search_threshold(candidates) if calibration else None
-        scores = [min(1.0, 1 - row.pop("_distance")) for row in rows]
-        return [
-            Match(
-                **row,
-                score=score,
-                verdict=calibration.verdict(score, threshold) if calibration else None,
-            )
-            for row, score in zip(rows, scores)
-        ]
+        with self.store.reading() as db:
+            return self._searcher.search(db, vector, top, where, self._calibration(db))
 
     def entries(self, where: Filter = Filter(), limit: int | None = None) -> list[Entry]:
-        return [Entry(**row) for row in self.store.select(SHOWN, where.sql(), limit).to_pylist()]
+        with self.store.reading() as db:
+            return list(read_entries(db, where.condition(), limit).values())
+
+    def cameras(self) -> list[str]:
+        with self.store.reading() as db:
+            return db.column("SELECT DISTINCT camera FROM entries WHERE camera NOT NULL ORDER BY 1")
 
     def crops(self, ids: Iterable[str]) -> dict[str, list[bytes]]:
         """The stored JPEG or PNG files of each entry, best first."""
-        return dict(zip(*self.store.select(["id", "crops"], among("id", ids)).to_pydict().values()))
+        with self.store.reading() as db:
+            names = dict(
+                db.rows(f"SELECT number, id FROM entries WHERE id IN {LISTED}", listed(ids))
+            )
+            return {names[number]: crops for number, crops in db.crops(list(names)).items()}
 
     def vectors(self, ids: Sequence[str]) -> Array:
-        table = self.store.select(["id", "vector"], among("id", set(ids)))
-        row = {entry: number for number, entry in enumerate(table["id"].to_pylist())}
-        for entry in ids:
-            require(entry in row, f"The gallery has no entry {entry!r}.")
-        return vectors_of(table)[[row[entry] for entry in ids]]
+        with self.store.reading() as db:
+            return db.vectors.table[numbers_of(db, ids)]
+
+    def trails(self, ids: Sequence[str]) -> dict[str, Trail]:
+        """A box in every frame of each track. One that its video no longer shows has none."""
+        with self.store.reading() as db:
+            return db.filled_trails(numbers_of(db, ids))
+
+    def knowledge(self, where: Filter = Filter()) -> Knowledge:
+        with self.store.reading() as db:
+            return gather_knowledge(db, where.condition())
+
+    # People
+
+    def link(
+        self,
+        threshold: float | None = None,
+        exclusive: bool = False,
+        within: Duration = "1d",
+        again: bool = False,
+    ) -> Linked:
+        """Join new tracks to people, or make people of them. Nobody's id changes.
+
+        Args:
+            threshold: The least score that joins tracks. By default the gallery's tracks set it.
+            exclusive: The cameras' views do not overlap, so nobody is in two at once.
+            within: The longest stretch of time that someone without a name is followed over.
+            again: Make every guess again, as happens when the other arguments change.
+        """
+        require(threshold is None or -1 <= threshold <= 1, "The threshold is a score from -1 to 1.")
+        rules = Rules(threshold, exclusive, duration(within))
+        with self.store.writing() as db:
+            done = link_new(db, rules, again, self._calibration(db))
+        if done.threshold is None:
+            note("The gallery has no tracks to link. Add videos with resight index.")
+        else:
+            note(f"The threshold is {done.threshold:.3f}. It rests on {done.basis}.")
+        return done
+
+    def people(self, where: Filter = Filter(), limit: int | None = None) -> list[Person]:
+        """Everyone who has an entry that passes the filter, each with all their entries."""
+        with self.store.reading() as db:
+            return read_people(db, where.condition(), limit)
+
+    def person(self, key: str) -> Person:
+        """The person with this name or id. An id from before a merge leads to the right one."""
+        with self.store.reading() as db:
+            return read_people(db, ("e.person = ?", [find_person(db, key)]))[0]
+
+    def timeline(self, entry: str) -> list[Entry]:
+        """The entries of this one's person, in time order."""
+        condition = "e.id = ? OR e.person = (SELECT person FROM entries WHERE id = ?)"
+        with self.store.reading() as db:
+            return sorted(read_entries(db, (condition, [entry] * 2)).values(), key=in_time_order)
 
     def name(self, ids: Sequence[str], person: str | None) -> None:
         """Say who is in these entries. None takes the name away."""
-        with self.store.writing():
-            self.vectors(ids)
-            self.store.amend([{"id": entry, "person": person} for entry in set(ids)])
+        with self.store.writing() as db:
+            edits.name_entries(db, _several(ids), person)
+
+    def name_person(self, person: str, name: str | None) -> Person:
+        """Name or rename a whole person. Given another's name, they become one with them."""
+        with self.store.writing() as db:
+            return read_people(db, numbered([edits.name_person(db, person, name)]))[0]
+
+    def merge(self, *people: str) -> Person:
+        """Say that these are one person. Each id goes on leading to them."""
+        with self.store.writing() as db:
+            return read_people(db, numbered([edits.merge(db, people)]))[0]
+
+    def split(self, ids: Sequence[str]) -> list[Person]:
+        """Say that these entries are someone other than the rest of their person."""
+        with self.store.writing() as db:
+            return read_people(db, numbered(edits.split(db, _several(ids))))
 
     def judge(self, a: str, b: str, same: bool | None) -> None:
         """Record that two entries are one person, or two. None withdraws that."""
-        require(a != b, "Judge two different entries.")
-        with self.store.writing() as manifest:
-            self.vectors([a, b])
-            others = [each for each in manifest.judgements if set(each[:2]) != {a, b}]
-            new = [] if same is None else [(a, b, same)]
-            self.store.save(replace(manifest, judgements=others + new))
+        with self.store.writing() as db:
+            edits.judge(db, a, b, same)
 
     def judged(self, entry: str) -> dict[str, bool]:
         """The entries that a user found to be, or not to be, the same person as this one."""
-        judgements = self.store.manifest.judgements
-        return {a if b == entry else b: same for a, b, same in judgements if entry in (a, b)}
+        query = """SELECT other.id, same FROM entries own
+                   JOIN judgements ON a = own.number OR b = own.number
+                   JOIN entries other ON other.number = a + b - own.number WHERE own.id = ?"""
+        with self.store.reading() as db:
+            return {other: bool(same) for other, same in db.rows(query, entry)}
 
-    def timeline(self, entry: str) -> list[Entry]:
-        """The entries of this one's person, by name, link or confirmation, in time order."""
-        rejected = {other for other, same in self.judged(entry).items() if not same}
-        found: dict[str, Entry] = {}
-        where = among("id", [entry])
-        while new := [
-            Entry(**row)
-            for row in self.store.select(SHOWN, where).to_pylist()
-            if row["id"] not in found and row["id"] not in rejected
-        ]:
-            found |= {each.id: each for each in new}
-            confirmed = {b for each in new for b, same in self.judged(each.id).items() if same}
-            labels = {key: {getattr(e, key) for e in new} - {None} for key in ("person", "linked")}
-            where = " OR ".join(among(*each) for each in (("id", confirmed), *labels.items()))
-        return sorted(found.values(), key=in_time_order)
+    def undo(self) -> str:
+        """Take back the latest name, judgement, merge or split, and return which it was."""
+        with self.store.writing() as db:
+            return edits.undo(db)
 
-    def set_calibration(self, calibration: Calibration, fingerprint: str) -> None:
-        with self.store.writing(fingerprint) as manifest:
-            self.store.save(replace(manifest, calibration=asdict(calibration)))
 
-    def forget(
-        self,
-        person: str | None = None,
-        *,
-        source: StrPath | None = None,
-        ids: Sequence[str] | None = None,
-    ) -> int:
-        """Erase entries from the disk, and keep their files from being indexed again."""
-        require(source != "", "The source is empty. Give a file or a folder.")
-        return changes.forget(self.store, Filter(person, source=source, ids=ids))
+def link(
+    gallery: Gallery,
+    threshold: float | None = None,
+    exclusive: bool = False,
+    within: Duration = "1d",
+    again: bool = False,
+) -> list[Person]:
+    """`Gallery.link`, and then everyone who has a track."""
+    gallery.link(threshold, exclusive, within, again)
+    with gallery.store.reading() as db:
+        return read_people(db, ("e.track NOT NULL", []))
 
-    def prune(self) -> int:
-        """Remove the entries whose files are gone."""
-        return changes.prune(self.store)
 
-    def move(self, model: ModelSource | Embedder) -> int:
-        """Embed everything again with another model. If interrupted, nothing has changed."""
-        return changes.move(self.store, load(model, self.device))
+def _several(values: Any) -> list[Any]:
+    """A list, from one name or path, from several, or from None."""
+    if values is None:
+        return []
+    return [values] if isinstance(values, str | os.PathLike) else list(values)

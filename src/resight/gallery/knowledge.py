@@ -1,22 +1,20 @@
 """What is known of who is who without the model: names, judgements, and being seen together."""
 
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from resight.base.types import Array
-from resight.gallery.entries import SHOWN, Entry, vectors_of
-from resight.gallery.store import Store
-
-GAP = 1.0
-"""Seconds without a box after which a track no longer counts as in view."""
+from resight.gallery.entries import Condition, Entry, read_entries
+from resight.gallery.sightings import Sightings
+from resight.gallery.store import Session
 
 
 @dataclass(frozen=True)
 class Knowledge:
     entries: list[Entry]
+    names: list[str | None]
+    """Those that the user gave, and none that `link` guessed."""
     vectors: Array
     same: Array
     """Pairs [N, 2] of entries that are one person, by name or by a user's word."""
@@ -30,54 +28,20 @@ class Knowledge:
         return np.concatenate([self.together, self.rejected])
 
 
-def gather_knowledge(store: Store, where: str | None = None, exclusive: bool = False) -> Knowledge:
-    """`exclusive` says that cameras' views do not overlap, so nobody is in two at once."""
-    table = store.select([*SHOWN, "seconds", "vector"], where).sort_by(
-        [("path", "ascending"), ("start", "ascending"), ("id", "ascending")]
+def gather_knowledge(db: Session, where: Condition) -> Knowledge:
+    seen, entries = Sightings.read(db, where), list(read_entries(db, where).values())
+    confirmed, rejected = (
+        seen.pairs(db.rows("SELECT a, b FROM judgements WHERE same = ?", same))
+        for same in (True, False)
     )
-    entries = [Entry(**row) for row in table.select(SHOWN).to_pylist()]
-    number = {entry.id: row for row, entry in enumerate(entries)}
-    judged: dict[bool, list[tuple[int, int]]] = {True: [], False: []}
-    for a, b, same in store.manifest.judgements:
-        if a in number and b in number:
-            judged[same].append((number[a], number[b]))
-    last: dict[str, int] = {}
+    names = [None if entry.guess else entry.person for entry in entries]
+    last: dict[str | None, int] = {}
+    namesakes = []
     for row, entry in enumerate(entries):
-        if entry.person:
-            judged[True] += [(last[entry.person], row)] if entry.person in last else []
-            last[entry.person] = row
-
-    clocks = defaultdict(list)
-    for row, (entry, seconds) in enumerate(zip(entries, table["seconds"])):
-        if entry.start is None:
-            continue
-        for first, final in _in_view(seconds.values.to_numpy()):
-            clocks[entry.path].append((first, final, row))
-            if exclusive and entry.time and entry.camera:
-                offset = entry.time.timestamp() - entry.start
-                clocks[""].append((first + offset, final + offset, row))
-    together = {
-        (a, b)
-        for clock, spans in clocks.items()
-        for a, b in _overlapping(spans)
-        if clock or entries[a].camera != entries[b].camera
-    }
-    pairs = (judged[True], sorted(together), judged[False])
-    return Knowledge(entries, vectors_of(table), *(np.array(p, int).reshape(-1, 2) for p in pairs))
-
-
-def _in_view(seconds: Array) -> list[tuple[float, float]]:
-    steps = seconds[1:] - seconds[:-1]
-    # Video that is sampled sparsely has longer steps throughout.
-    breaks = np.flatnonzero(steps > max(GAP, 2 * steps.min())) if len(steps) else np.array([], int)
-    return list(zip(seconds[[0, *breaks + 1]].tolist(), seconds[[*breaks, -1]].tolist()))
-
-
-def _overlapping(spans: Sequence[tuple[float, float, int]]) -> list[tuple[int, int]]:
-    pairs: list[tuple[int, int]] = []
-    active: list[tuple[float, int]] = []
-    for first, final, row in sorted(spans):
-        active = [(until, other) for until, other in active if until >= first]
-        pairs += [(min(row, other), max(row, other)) for _, other in active]
-        active.append((final, row))
-    return pairs
+        if seen.names[row] and not entry.guess:
+            namesakes += [(last[entry.linked], row)] if entry.linked in last else []
+            last[entry.linked] = row
+    same = np.concatenate([confirmed, np.array(namesakes, int).reshape(-1, 2)])
+    return Knowledge(
+        entries, names, db.vectors.table[seen.numbers], same, seen.together(), rejected
+    )

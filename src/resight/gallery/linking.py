@@ -1,76 +1,132 @@
-"""Joining tracks into people."""
+"""Guessing which tracks are one person. Only what is new since the last time is worked on."""
 
-from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from resight.base.errors import require
-from resight.base.progress import note
 from resight.base.types import Array
-from resight.gallery.entries import Entry
-from resight.gallery.gallery import Gallery
-from resight.gallery.knowledge import Knowledge, gather_knowledge
-from resight.metrics.clustering import Groups, neighbour_edges
-from resight.metrics.neighbours import pair_similarity, unit
-from resight.metrics.thresholds import Tail
+from resight.gallery.bar import Bar, choose_bar
+from resight.gallery.catalogue import LISTED, listed
+from resight.gallery.continuing import continuations
+from resight.gallery.identity import Cast
+from resight.gallery.sightings import Sightings
+from resight.gallery.store import Session
+from resight.metrics.close_pairs import close_pairs
+from resight.metrics.thresholds import Calibration
 
-LEAST_PAIRS = 50
 NEIGHBOURS = 20
+CONTINUES = 2.0
+"""The score of a link between the parts of one walk, which comes before any by looks."""
+NEW = "track IS NOT NULL AND NOT linked"
 
 
 @dataclass(frozen=True)
-class Person:
-    label: str
-    """Such as person-7. `search` and `forget` accept it until the next `link`."""
-    name: str | None
-    tracks: list[Entry]
+class Linked:
+    """What `Gallery.link` did."""
+
+    tracks: int
+    """Those that it worked on."""
+    people: int
+    """Those that the gallery now has."""
+    threshold: float | None
+    basis: str
+    """What the threshold rests on."""
 
 
-def link(gallery: Gallery, threshold: float | None = None, exclusive: bool = False) -> list[Person]:
-    """Group the gallery's tracks, and store each one's label.
+@dataclass(frozen=True)
+class Rules:
+    threshold: float | None
+    exclusive: bool
+    within: float
+    """Seconds."""
 
-    Without a `threshold` (a score, as `search` shows them), the tracks that were in view together
-    set one. `exclusive` says that the cameras' views do not overlap.
+
+def link_new(db: Session, rules: Rules, again: bool, calibration: Calibration | None) -> Linked:
+    """With other rules or another model than last time, every guess is made again."""
+    last = db.setting("linked") or {}
+    other_rules = any(last.get(name, value) != value for name, value in vars(rules).items())
+    if again or other_rules or last.get("stale"):
+        db.run("DELETE FROM links")
+        db.run("UPDATE entries SET linked = 0 WHERE linked")
+    db.set(linked=last | vars(rules) | {"stale": False})
+    count, bar = db.value(f"SELECT count(*) FROM entries WHERE {NEW}"), None
+    unsought = db.numbers("SELECT number FROM entries WHERE name NOT NULL AND NOT linked")
+    any_linked = db.value("SELECT 1 FROM entries WHERE track NOT NULL AND linked")
+    # A stretch of time at once, so that a month costs thirty days and not a month squared.
+    while (first := db.value(f"SELECT min(time) FROM entries WHERE {NEW}")) is not None:
+        nearby = """track IS NOT NULL AND (until >= ? AND time < ? AND (linked OR time < ?)
+                    OR until IS NULL AND linked)"""
+        bounds = [first - rules.within, first + 2 * rules.within, first + rules.within]
+        bar = _link(db, Sightings.read(db, (nearby, bounds)), rules, calibration)
+    # Tracks without a time may belong to any day, and so may someone who was just named.
+    if db.value(f"SELECT 1 FROM entries WHERE {NEW}") or (any_linked and len(unsought)):
+        tracks = Sightings.read(db, ("track IS NOT NULL", []))
+        bar = _link(db, tracks, rules, calibration, unsought)
+    db.run("UPDATE entries SET linked = 1 WHERE name NOT NULL AND NOT linked")
+    if bar:
+        db.set(linked=vars(rules) | {"score": bar.threshold, "basis": bar.basis})
+    done = db.setting("linked")
+    people = db.value("SELECT count(DISTINCT person) FROM entries WHERE person NOT NULL")
+    return Linked(count, people, done.get("score"), done.get("basis", "no tracks"))
+
+
+def _link(
+    db: Session,
+    seen: Sightings,
+    rules: Rules,
+    calibration: Calibration | None,
+    unsought: Array = np.empty(0, np.int64),
+) -> Bar:
+    """Join the new ones among some tracks to the others and to the named.
+
+    `unsought` are named entries that the earlier tracks have not been held against either.
     """
-    require(threshold is None or -1 <= threshold <= 1, "The threshold is a score from -1 to 1.")
-    known = gather_knowledge(gallery.store, "track IS NOT NULL", exclusive)
-    require(known.entries, "The gallery has no tracks. Add videos with resight index.")
-    people = []
-    for number, tracks in enumerate(group_tracks(known, threshold), 1):
-        label = f"person-{number}"
-        name = next((track.person for track in tracks if track.person), None)
-        people.append(Person(label, name, [replace(track, linked=label) for track in tracks]))
-    with gallery.store.writing():
-        gallery.store.amend([{"id": t.id, "linked": p.label} for p in people for t in p.tracks])
-        gallery.store.maintain()
-    return people
+    stored, together = db.vectors.table, seen.together(rules.exclusive)
+    vectors = stored[seen.numbers]
+    if rules.threshold is None:
+        bar = choose_bar(vectors, together, seen.steadiness, calibration)
+    else:
+        bar = Bar(rules.threshold, rules.threshold, "your choice")
+    vectors, is_new = bar.prepare(vectors), seen.linked == 0
+    new, queries = seen.numbers[is_new], vectors if is_new.all() else vectors[is_new]
+    pairs, scores = close_pairs(queries, vectors, bar.threshold, NEIGHBOURS + 1)
+    alike = np.column_stack([new[pairs[:, 0]], seen.numbers[pairs[:, 1]]])
+    recognised, named_scores = _named_pairs(db, bar, seen.numbers, vectors, is_new, unsought)
+    walks = np.array(continuations(db, seen, together), np.int64).reshape(-1, 2)
+    del vectors, queries
 
-
-def group_tracks(known: Knowledge, threshold: float | None) -> list[list[Entry]]:
-    vectors, cohesion = known.vectors, threshold
-    if threshold is None or cohesion is None:
-        # What all of a site's pictures share says nothing of who is in them.
-        vectors = unit(vectors - vectors.mean(axis=0))
-        threshold, cohesion = _own_thresholds(vectors, known.together)
-    groups = Groups(vectors, known.apart, [entry.person for entry in known.entries])
-    groups.join(known.same)
-    groups.join(neighbour_edges(vectors, NEIGHBOURS, threshold), cohesion)
-    members = defaultdict(list)
-    for entry, label in zip(known.entries, groups.labels().tolist()):
-        members[label].append(entry)
-    return list(members.values())
-
-
-def _own_thresholds(vectors: Array, together: Array) -> tuple[float, float]:
-    """The score that joins two tracks, and the lower mean that their two groups must keep."""
-    require(
-        len(together) >= LEAST_PAIRS,
-        f"Only {len(together)} pairs of tracks were in view together, and setting a threshold "
-        f"takes {LEAST_PAIRS}. Give --threshold, a score as resight search shows them.",
+    db.run(f"UPDATE entries SET linked = 1 WHERE number IN {LISTED}", listed(new))
+    cast = Cast(
+        db, np.unique(np.concatenate([new, alike.ravel(), recognised.ravel(), walks.ravel()]))
     )
-    # Above every known non-match, unless those far outnumber the tracks; higher in a large gallery.
-    rate = np.clip(1 / (len(together) + 1), 1 / (40 * len(vectors)), 1 / (4 * len(vectors)))
-    tail = Tail.of(pair_similarity(vectors, *together.T))
-    note(f"{len(together):,} pairs of tracks in view together set the threshold.")
-    return tail.threshold(float(rate)), tail.threshold(3 * float(rate))
+    groups, own = cast.groups, cast.seen
+    links = [(*pair, CONTINUES) for pair in walks[groups.join(own.rows(walks))].tolist()]
+    groups.weigh_by(bar.prepare(stored[own.numbers]))
+    groups.limit_to(rules.within, np.where(np.isnan(own.start), np.nan, own.time))
+    followed = groups.join(own.rows(alike), bar.cohesion)
+    links += zip(*alike[followed].T.tolist(), scores[followed].tolist())
+    # Someone's other days are in other clothes, so a group is held against one named entry.
+    for (track, named), score in zip(recognised.tolist(), named_scores.tolist()):
+        a, b = own.rows([track, named]).tolist()
+        fits = groups.mean(a) @ bar.prepare(stored[[named]])[0] > bar.cohesion
+        if fits and groups.find(a) != groups.find(b) and groups.unite(a, b):
+            links.append((track, named, score))
+    db.run_each("INSERT OR REPLACE INTO links VALUES (?, ?, ?)", links)
+    cast.settle()
+    return bar
+
+
+def _named_pairs(
+    db: Session, bar: Bar, tracks: Array, vectors: Array, is_new: Array, unsought: Array
+) -> tuple[Array, Array]:
+    """Tracks and the named entries of any day that they are like, where either is new."""
+    pairs, scores = [np.empty((0, 2), np.int64)], [np.empty(0)]
+    everyone = db.numbers("SELECT number FROM entries WHERE name NOT NULL")
+    for named, asking in ((everyone, is_new), (unsought, ~is_new)):
+        if len(named):
+            known = bar.prepare(db.vectors.table[named])
+            found, score = close_pairs(vectors[asking], known, bar.threshold, 3)
+            pairs.append(np.column_stack([tracks[asking][found[:, 0]], named[found[:, 1]]]))
+            scores.append(score)
+    order = np.argsort(-np.concatenate(scores), kind="stable")
+    return np.concatenate(pairs)[order], np.concatenate(scores)[order]

@@ -1,22 +1,26 @@
 """Adding picture files to a gallery."""
 
-import hashlib
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
-from datetime import UTC, datetime
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from resight.base import processes
-from resight.base.progress import progress
+from resight.base.errors import option
+from resight.base.files import file_digest
+from resight.base.progress import note, progress
 from resight.base.threads import batched, thread_map
 from resight.base.types import Array
 from resight.data.pictures import UnreadablePicture, encode, open_picture, resized
-from resight.data.samples import Sample
-from resight.gallery.entries import Row, entry_id, stamp_of
-from resight.gallery.store import Store
+from resight.gallery import identity, sources
+from resight.gallery.catalogue import LISTED, listed
+from resight.gallery.forgetting import oldest_kept
+from resight.gallery.moving import set_camera
+from resight.gallery.sources import Added, Found, Source
+from resight.gallery.store import NewEntry, Session, Store
 from resight.inference.embedder import Embedder
+from resight.video.folders import is_whole_frame
 
 CHUNK = 1024
 """Pictures in one transaction: the most that an interruption can cost."""
@@ -25,116 +29,149 @@ KEPT_AS_IS = 100_000
 
 
 @dataclass
-class Added:
-    """What `Gallery.add` did. The counts are of files, apart from `tracks`."""
-
-    embedded: int = 0
-    unchanged: int = 0
-    forgotten: int = 0
-    tracks: int = 0
-    skipped: dict[str, str] = field(default_factory=dict)
-    """Files that could not be read, or not to their end, each with the reason."""
-
-    def __add__(self, other: "Added") -> "Added":
-        counts = (
-            getattr(self, each.name) + getattr(other, each.name) for each in fields(self)[:-1]
-        )
-        return Added(*counts, skipped=self.skipped | other.skipped)  # type: ignore[misc]
+class _Picture:
+    found: Found
+    status: os.stat_result
+    camera: str | None
+    """The one given, or else that of the file's earlier content."""
+    content: str = ""
+    crop: bytes = b""
+    pixels: Array | None = None
+    vector: Array | None = None
+    is_frame: bool = False
 
 
-class _Job(NamedTuple):
-    row: Row
-    stored_digest: str | None
-    """The digest of the entry whose vector is still good if the file's bytes are the same."""
-
-
-def file_digest(path: str) -> str:
-    with open(path, "rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()[:32]
-
-
-def add_pictures(
-    store: Store, embedder: Embedder, found: Sequence[tuple[str, Sample]], added: Added
-) -> None:
-    """`found` pairs each sample with its source."""
-    jobs = processes.on_lead(lambda: _plan(store, embedder, found, added))
-    forgotten = set(store.manifest.forgotten)
+def add_pictures(store: Store, embedder: Embedder, found: Sequence[Found], added: Added) -> None:
+    jobs, frames = processes.on_lead(lambda: _plan(store, found, added)), []
     with progress("Indexing", len(jobs)) as advance:
         for chunk in batched(jobs, CHUNK * processes.count()):
-            rows = []
-            for done, skipped in processes.gather(
-                _work(processes.share(chunk), embedder, forgotten)
-            ):
-                rows += done
+            pictures = []
+            for done, skipped in processes.gather(_work(store, embedder, processes.share(chunk))):
+                pictures += done
                 added.skipped |= skipped
             if processes.is_lead():
-                _commit(store, embedder, rows, added)
+                with store.writing(embedder.model.fingerprint) as db:
+                    _commit(db, embedder, pictures, added)
+            frames += [picture.found.path for picture in pictures if picture.is_frame]
             advance(len(chunk))
+    if frames:
+        note(
+            f"{len(frames)} picture(s) look like whole frames, such as {frames[0]}, but each is "
+            f"indexed as a crop of one person. For a video's frames, give {option('frames', True)}."
+        )
 
 
-def _plan(
-    store: Store, embedder: Embedder, found: Sequence[tuple[str, Sample]], added: Added
-) -> list[_Job]:
+def _plan(store: Store, found: Sequence[Found], added: Added) -> list[_Picture]:
     """The files that are new, changed or labelled anew."""
-    columns = store.select(["path", "stamp", "digest", "person", "camera"], "track IS NULL")
-    paths, *details = (column.to_pylist() for column in columns.columns)
-    stored, jobs = dict(zip(paths, zip(*details))), []
-    for source, (path, person, camera) in found:
+    query = f"""SELECT f.path, stamp, label, camera FROM files f JOIN sources s ON s.number = source
+                WHERE f.path IN {LISTED}"""
+    with store.reading() as db:
+        stored = {path: rest for path, *rest in db.rows(query, listed(f.path for f in found))}
+        oldest, jobs = oldest_kept(db), []
+        sources.require_no_ids(db, {each.person for each in found if each.person})
+    for each in found:
         try:
-            stamp, modified = stamp_of(path), os.path.getmtime(path)
-            path.encode()
-        except (OSError, UnicodeError) as error:
-            added.skipped[path] = getattr(error, "strerror", None) or "its name is not UTF-8"
+            status = os.stat(each.path)
+        except OSError as error:
+            added.skipped[each.path] = error.strerror or "it cannot be read"
             continue
-        old_stamp, digest, old_person, old_camera = stored.get(path, (None,) * 4)
-        person, camera = person or old_person, camera or old_camera
-        if (stamp, person, camera) == (old_stamp, old_person, old_camera):
+        stamp, label, camera = stored.get(each.path, (None,) * 3)
+        same_labels = each.person in (None, label) and each.camera in (None, camera)
+        if stamp == sources.stamp_of(status) and same_labels:
             added.unchanged += 1
-            continue
-        row: Row = {"id": entry_id(path), "path": path, "source": source, "stamp": stamp}
-        row |= {"person": person, "camera": camera, "time": datetime.fromtimestamp(modified, UTC)}
-        same_weights = camera == old_camera or not embedder.model.cameras
-        jobs.append(_Job(row, digest if same_weights else None))
+        elif status.st_mtime < oldest and not (each.person or stamp):
+            added.expired += 1
+        else:
+            jobs.append(_Picture(each, status, each.camera or camera))
     return jobs
 
 
 def _work(
-    jobs: Sequence[_Job], embedder: Embedder, forgotten: set[str]
-) -> tuple[list[Row], dict[str, str]]:
-    """The rows of the readable files, with a crop and a vector where they need new ones."""
+    store: Store, embedder: Embedder, jobs: Sequence[_Picture]
+) -> tuple[list[_Picture], dict[str, str]]:
+    """The readable files, with a crop and a vector where their content is new."""
     skipped: dict[str, str] = {}
 
-    def read(job: _Job) -> tuple[Row, Array | None] | None:
-        path = job.row["path"]
+    def read(job: _Picture, db: Session) -> _Picture | None:
+        path = job.found.path
         try:
-            row = job.row | {"digest": file_digest(path)}
-            if row["digest"] == job.stored_digest or row["digest"] in forgotten:
-                return row, None
+            job = replace(job, content=file_digest(path))
+            if sources.is_blocked(db, job.content) or sources.sources_with(db, job.content):
+                return job
             image = open_picture(path)
-            content = Path(path).read_bytes() if os.path.getsize(path) <= KEPT_AS_IS else b""
+            content = Path(path).read_bytes() if job.status.st_size <= KEPT_AS_IS else b""
         except (OSError, UnreadablePicture) as error:
             skipped[path] = error.reason if isinstance(error, UnreadablePicture) else str(error)
             return None
-        crop = content if content.startswith((b"\xff\xd8", b"\x89PNG")) else encode(image)
-        return row | {"crops": [crop]}, resized(image, embedder.model.spec.input.size)
+        job.crop = content if content.startswith((b"\xff\xd8", b"\x89PNG")) else encode(image)
+        job.pixels = resized(image, embedder.model.spec.input.size)
+        job.is_frame = is_whole_frame(*image.size)
+        return job
 
-    batches = thread_map(lambda some: [read(job) for job in some], batched(jobs, 32))
-    readable = [result for batch in batches for result in batch if result]
-    new = [(row, pixels) for row, pixels in readable if pixels is not None]
-    vectors = embedder.embed([pixels for _, pixels in new], [row["camera"] for row, _ in new])
-    for (row, _), vector in zip(new, vectors):
-        row["vector"] = vector
-    return [row for row, _ in readable], dict(sorted(skipped.items()))
+    def read_some(some: list[_Picture]) -> list[_Picture | None]:
+        with store.reading() as db:
+            return [read(job, db) for job in some]
+
+    readable = [job for batch in thread_map(read_some, batched(jobs, 32)) for job in batch if job]
+    new = {job.content: job for job in reversed(readable) if job.crop}.values()
+    vectors = embedder.embed([job.pixels for job in new], [job.camera for job in new])  # type: ignore[misc]
+    for job, vector in zip(new, vectors):
+        job.vector = vector
+    return [replace(job, pixels=None) for job in readable], dict(sorted(skipped.items()))
 
 
-def _commit(store: Store, embedder: Embedder, rows: list[Row], added: Added) -> None:
-    with store.writing(embedder.model.fingerprint) as manifest:
-        forgotten = set(manifest.forgotten)
-        allowed = [row for row in rows if row["digest"] not in forgotten]
-        new = [row for row in allowed if "vector" in row]
-        kept = ("id", "stamp", "person", "camera")
-        store.put(new)
-        store.amend([{name: row[name] for name in kept} for row in allowed if "vector" not in row])
-    added.embedded += len(new)
-    added.unchanged += len(allowed) - len(new)
-    added.forgotten += len(rows) - len(allowed)
+def _commit(db: Session, embedder: Embedder, pictures: list[_Picture], added: Added) -> None:
+    new: list[NewEntry] = []
+    named: list[int] = []
+
+    def store_new() -> None:
+        numbers = db.add_entries(new)
+        named.extend(number for number, entry in zip(numbers, new) if entry.cells["name"])
+        new.clear()
+
+    for picture in pictures:
+        found = picture.found
+        if sources.is_blocked(db, picture.content):
+            added.forgotten += 1
+            continue
+        known = sources.sources_with(db, picture.content)
+        if not known and picture.vector is None:
+            added.skipped[found.path] = "it was removed meanwhile, so index it again"
+            continue
+        if known:
+            store_new()
+        source = sources.choose(db, found.path, known, partial(_labels, found)) if known else None
+        if source:
+            number = source.number
+            named += sources.apply_label(db, source, found)
+            set_camera(db, embedder, source, found.camera)
+        else:
+            number = db.insert("sources", is_video=False, camera=picture.camera, label=found.person)
+            db.insert("contents", content=picture.content, source=number)
+            new.append(_entry(db, embedder, picture, number, known))
+        added.unchanged += bool(known)
+        added.embedded += not known
+        stamp = sources.stamp_of(picture.status)
+        sources.attach(db, number, found, stamp, picture.status.st_dev)
+    store_new()
+    identity.regroup(db, named)
+
+
+def _labels(found: Found, source: Source) -> list[tuple[object, object]]:
+    return [(found.camera, source.camera), (found.person, source.label)]
+
+
+def _entry(
+    db: Session, embedder: Embedder, picture: _Picture, source: int, known: list[Source]
+) -> NewEntry:
+    time = picture.status.st_mtime
+    cells = {"id": sources.new_id(db, picture.content), "source": source, "time": time}
+    cells |= {"until": time, "camera": picture.camera, "name": picture.found.person}
+    if not known:
+        assert picture.vector is not None
+        return NewEntry(cells, picture.vector, [picture.crop])
+    (twin,) = sources.entries_of(db, [known[0].number])
+    crops = db.crops([twin])[twin]
+    if embedder.model.cameras:
+        return NewEntry(cells, embedder.embed_pooled(crops, picture.camera), crops)
+    return NewEntry(cells, db.vectors.table[twin], crops)

@@ -1,48 +1,133 @@
-"""A gallery on the disk: a manifest that names one LanceDB table and one model file.
+"""A gallery on the disk: a catalogue, the vectors and crops that it points to, and a model.
 
-Rows are added in LanceDB's own transactions. Anything that must leave no trace, or that changes
-every vector, writes a new table and then switches the manifest to it in one step.
+The catalogue alone says what exists, so one of its transactions makes any change whole. Vectors
+and crops are written before it commits, and erased after.
 """
 
+import json
 import os
 import shutil
-import threading
-import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
-from datetime import timedelta
+import sqlite3
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-import pyarrow as pa
+import numpy as np
 
 from resight.base import files
 from resight.base.errors import ResightError, first_line, require
-from resight.base.progress import note
 from resight.base.types import Array
-from resight.gallery.entries import Row, among, schema
-from resight.gallery.manifest import MANIFEST, Manifest, is_gallery, read_manifest, write_manifest
+from resight.gallery import packs, vectors
+from resight.gallery.catalogue import FILE, LISTED, Catalogue, listed
+from resight.gallery.manifest import MANIFEST, is_gallery, write_manifest
+from resight.gallery.vectors import Vectors
 from resight.spec.modelfile import Model
+from resight.video.tracks import Trail
 
-os.environ.setdefault("LANCEDB_LOG", "error")
+DATA = "store"
 
-import lancedb
-from lancedb.index import IvfRq
 
-T = TypeVar("T")
+class StoreError(ResightError):
+    """The gallery itself cannot be read or written, so no other input would fare better."""
 
-EXACT_UP_TO = 30_000
-"""Search is exact over this many entries or fewer."""
-PROBES, RESCORED = 256, 100
-"""An approximate search reads this many partitions, and rescores this many candidates exactly."""
+
+@dataclass
+class NewEntry:
+    cells: dict[str, Any]
+    """Columns of the table `entries`. All that are added together name the same ones."""
+    vector: Array
+    crops: Sequence[bytes] = ()
+    trail: Trail | None = field(default=None, repr=False)
+
+
+class Session(Catalogue):
+    """One transaction."""
+
+    def __init__(self, folder: Path, open_vectors: Callable[..., Vectors] = Vectors) -> None:
+        super().__init__(folder)
+        self._open_vectors = open_vectors
+        self.erased_names: set[str] = set()
+
+    @property
+    def vectors(self) -> Vectors:
+        layout = map(self.setting, ("model", "dimensions", "rows", "coded"))
+        return self._open_vectors(self.folder, *layout)
+
+    def add_entries(self, new: Sequence[NewEntry]) -> list[int]:
+        if not new:
+            return []
+        # A row that was freed in this transaction is still in use, should it never commit.
+        query = "SELECT number FROM free_rows ORDER BY number LIMIT ?"
+        numbers = [] if self.setting("unswept") else self.column(query, len(new))
+        self.run("DELETE FROM free_rows WHERE number <= ?", max(numbers, default=-1))
+        rows = self.setting("rows")
+        numbers += range(rows, rows + len(new) - len(numbers))
+        self.vectors.write(np.array(numbers), np.array([entry.vector for entry in new]))
+        self.set(rows=max(rows, numbers[-1] + 1))
+        addresses = packs.write_crops(self, [entry.crops for entry in new])
+        names, now = ["number", "added", "pack", "place", "sizes", *new[0].cells], time.time()
+        self.run_each(
+            f"INSERT INTO entries ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})",
+            (
+                (number, now, *address, *entry.cells.values())
+                for number, address, entry in zip(numbers, addresses, new)
+            ),
+        )
+        self.run_each(
+            "INSERT INTO trails VALUES (?, ?, ?, ?)",
+            ((number, *to_blobs(e.trail)) for number, e in zip(numbers, new) if e.trail),
+        )
+        self.keep_search_fast()
+        return numbers
+
+    def keep_search_fast(self) -> None:
+        if self.setting("rows") > vectors.EXACT_UP_TO and not self.setting("coded"):
+            self.vectors.add_codes()
+            self.set(coded=True)
+
+    def crops(self, numbers: Sequence[int]) -> dict[int, list[bytes]]:
+        return packs.read_crops(self, numbers)
+
+    def trail(self, number: int) -> Trail:
+        query = "SELECT frames, seconds, boxes FROM trails WHERE entry = ?"
+        return from_blobs(*self.rows(query, number)[0])
+
+    def filled_trails(self, numbers: Sequence[int]) -> dict[str, Trail]:
+        """By id, with a box in every frame in which the person is in view."""
+        query = f"""SELECT e.number, id, start, end, spans FROM entries e JOIN sources s
+                    ON s.number = source
+                    WHERE e.number IN {LISTED} AND track NOT NULL AND NOT outdated"""
+        return {
+            id: self.trail(number).filled(np.array(json.loads(spans) if spans else [[start, end]]))
+            for number, id, start, end, spans in self.rows(query, listed(numbers))
+        }
+
+
+def to_blobs(trail: Trail) -> list[bytes]:
+    arrays = zip((trail.frames, trail.seconds, trail.boxes), ("<i4", "<f8", "<f4"))
+    return [np.asarray(array, kind).tobytes() for array, kind in arrays]
+
+
+def from_blobs(frames: bytes, seconds: bytes, boxes: bytes) -> Trail:
+    edges = np.frombuffer(boxes, "<f4").reshape(-1, 4)
+    return Trail(np.frombuffer(frames, "<i4"), np.frombuffer(seconds, "<f8"), edges)
 
 
 class Store:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._open: tuple[str, Any] = ("", None)
-        self._lock = threading.Lock()
+    """`upkeep` runs at the end of every change."""
+
+    def __init__(
+        self,
+        folder: Path,
+        upkeep: Callable[[Session], object] = lambda db: None,
+        read_only: bool = False,
+    ) -> None:
+        self.folder, self._upkeep, self._read_only = folder, upkeep, read_only
+        self._open_vectors = lru_cache(maxsize=1)(Vectors)
 
     @property
     def exists(self) -> bool:
@@ -51,192 +136,129 @@ class Store:
     def require(self) -> None:
         require(self.exists, f"There is no gallery at {self.folder}. Make one with resight index.")
 
-    @property
-    def manifest(self) -> Manifest:
-        self.require()
-        return read_manifest(self.folder)
-
     def model_path(self, fingerprint: str) -> Path:
         return self.folder / f"model-{fingerprint}.safetensors"
 
-    @property
-    def table(self) -> Any:
-        with self._lock:
-            if (name := self.manifest.table) != self._open[0]:
-                self._open = name, self._database().open_table(name)
-            return self._open[1]
+    def setting(self, key: str) -> Any:
+        with self.reading() as db:
+            return db.setting(key)
 
-    @property
-    def dimensions(self) -> int:
-        return int(self.table.schema.field("vector").type.list_size)
+    @contextmanager
+    def reading(self) -> Iterator[Session]:
+        """One state of the gallery, whatever writers do meanwhile."""
+        self.require()
+        with (
+            self._explained("read"),
+            closing(Session(self.folder / DATA, self._open_vectors)) as db,
+        ):
+            db.execute("BEGIN")
+            yield db
 
-    def _database(self) -> Any:
-        return lancedb.connect(self.folder.resolve(), read_consistency_interval=timedelta(0))
-
-    # Reading
-
-    def reading(self, read: Callable[[Any], T]) -> T:
-        """Read the table, again if another process replaced it meanwhile."""
-        while True:
-            name = self.manifest.table
-            try:
-                return read(self.table)
-            except (RuntimeError, ValueError, OSError):
-                if self.manifest.table == name:
-                    raise
-
-    def count(self, where: str | None = None) -> int:
-        return int(self.reading(lambda table: table.count_rows(where)))
-
-    def select(
-        self, columns: Sequence[str], where: str | None = None, limit: int | None = None
-    ) -> pa.Table:
-        def read(table: Any) -> pa.Table:
-            return (
-                table.search().select(list(columns)).where(where or "true").limit(limit).to_arrow()
-            )
-
-        return self.reading(read)
-
-    def nearest(
-        self, vector: Array, top: int, columns: Sequence[str], where: str | None, exact: bool
-    ) -> list[Row]:
-        def read(table: Any) -> list[Row]:
-            query = table.search(vector).distance_type("dot").limit(top)
-            query = query.select([*columns, "_distance"])
-            query = query.where(where) if where else query
-            if exact:
-                query = query.bypass_vector_index()
-            else:
-                query = query.nprobes(PROBES)
-                query = query.refine_factor(max(2, RESCORED // top))
-            rows: list[Row] = query.to_list()
-            return rows
-
-        return self.reading(read)
-
-    # Writing: all but `create` need the lock
+    @contextmanager
+    def writing(self, fingerprint: str | None = None) -> Iterator[Session]:
+        """Take turns with other writers. `fingerprint` is the model behind any new vectors."""
+        self.require()
+        with self.locked(), closing(Session(self.folder / DATA)) as db:
+            db.execute("PRAGMA foreign_keys = ON")
+            db.execute("PRAGMA secure_delete = ON")
+            db.execute("PRAGMA cache_size = -200000")
+            self._sweep(db)
+            if fingerprint not in (None, db.setting("model")):
+                raise StoreError(f"{self.folder} moved to another model. Run the command again.")
+            db.execute("BEGIN IMMEDIATE")
+            yield db
+            self._upkeep(db)
+            db.set(generation=db.setting("generation") + 1)
+            db.execute("COMMIT")
+            self._sweep(db)
 
     def create(self, model: Model, dimensions: int) -> None:
         """Make an empty gallery, unless there is one."""
-        own = (".", "model-", "entries-", "__manifest", MANIFEST)
+        own = (".", "model-", "entries-", "__manifest", DATA, MANIFEST)
         require(
             self.exists or all(path.name.startswith(own) for path in self.folder.glob("*")),
             f"{self.folder} holds other files. A new gallery needs an empty or new folder.",
         )
-        with self._locked():
+        with self.locked():
             if not self.exists:
+                inside = [path.name for path in self.folder.glob(f"{DATA}/*")]
                 require(
-                    not any(self.folder.glob("entries-*.lance/data/*")),
+                    all(name.startswith(FILE) for name in inside)
+                    and not any(self.folder.glob("entries-*.lance/data/*")),
                     f"{self.folder} has entries but no {MANIFEST}. Restore it from a backup.",
                 )
                 model.save(self.model_path(model.fingerprint))
-                self.save(Manifest(self._new_table(dimensions, []), model.fingerprint))
+                start_afresh(self.folder / DATA, model.fingerprint, dimensions).close()
+                write_manifest(self.folder)
 
     @contextmanager
-    def _locked(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
+        if self._read_only or (self.folder.exists() and not os.access(self.folder, os.W_OK)):
+            raise StoreError("The gallery is read-only, so it can only be searched.")
+        with self._explained("write to"), files.sole_writer(self.folder, wait=3600):
+            yield
+
+    @contextmanager
+    def _explained(self, verb: str) -> Iterator[None]:
         try:
-            with files.sole_writer(self.folder, wait=3600):
-                yield
-        except RuntimeError as error:  # how LanceDB reports a full disk
-            raise ResightError(f"Cannot write to {self.folder}: {first_line(error)}") from None
+            yield
+        except (sqlite3.DatabaseError, OSError) as error:
+            if isinstance(error, sqlite3.IntegrityError | sqlite3.ProgrammingError):
+                raise
+            raise StoreError(f"Cannot {verb} {self.folder}: {first_line(error)}.") from None
 
-    @contextmanager
-    def writing(self, fingerprint: str | None = None) -> Iterator[Manifest]:
-        """Take turns with other writers. `fingerprint` is the model behind any new vectors."""
-        self.require()
-        with self._locked():
-            manifest = self.manifest
-            require(
-                fingerprint in (None, manifest.model),
-                f"{self.folder} moved to another model meanwhile. Run the command again.",
-            )
-            try:
-                yield manifest
-            finally:
-                self._sweep()
-
-    def save(self, manifest: Manifest) -> None:
-        write_manifest(self.folder, manifest)
-
-    def put(self, rows: Sequence[Row]) -> None:
-        """Add whole rows, in place of any with the same ids."""
-        if rows:
-            self._drop_outdated_judgements(rows)
-            merge = self.table.merge_insert("id").when_matched_update_all()
-            merge.when_not_matched_insert_all().execute(
-                pa.Table.from_pylist(rows, self.table.schema)
-            )
-
-    def _drop_outdated_judgements(self, rows: Sequence[Row]) -> None:
-        """A judgement was of what an entry showed, not of whatever takes its place."""
-        manifest = self.manifest
-        judged = {entry for each in manifest.judgements for entry in each[:2]}
-        if new := {row["id"]: row for row in rows if row["id"] in judged}:
-            stored = self.select(["id", "digest", "stamp", "track"], among("id", new)).to_pylist()
-            keys = ((old, "digest" if old["track"] is None else "stamp") for old in stored)
-            self.save(manifest.without({o["id"] for o, key in keys if o[key] != new[o["id"]][key]}))
-
-    def amend(self, rows: Sequence[Row]) -> None:
-        """Change some columns of existing rows."""
-        if rows:
-            columns = pa.schema([self.table.schema.field(name) for name in rows[0]])
-            merge = self.table.merge_insert("id").when_matched_update_all()
-            merge.execute(pa.Table.from_pylist(rows, columns))
-
-    def rewrite(
-        self,
-        manifest: Manifest,
-        change: Callable[[pa.RecordBatch], pa.RecordBatch],
-        dimensions: int = 0,
-    ) -> None:
-        """Copy every row through `change`. The old table, with its history, then goes.
-
-        LanceDB's own delete only marks rows, and its compaction leaves files with few marks alone.
-        """
-        batches = map(change, self.table.search().limit(None).to_batches(2048))
-        dimensions = dimensions or self.dimensions
-        self.save(replace(manifest, table=self._new_table(dimensions, batches), indexed=0))
-        self._sweep()
-        self.maintain()
-
-    def maintain(self) -> None:
-        """Keep searches fast as the table grows."""
-        manifest, table = self.manifest, self.table
-        rows = table.count_rows()
-        # LanceDB's index packs eight dimensions into a byte, and takes no other size.
-        due = rows > max(EXACT_UP_TO, 4 * manifest.indexed) and self.dimensions % 8 == 0
-        behind = sum(table.index_stats(i.name).num_unindexed_rows for i in table.list_indices())
-        if table.stats()["fragment_stats"]["num_fragments"] > 16 + rows // 100_000 or behind > 4096:
-            # Old versions stay for a minute, for searches that are under way.
-            table.optimize(cleanup_older_than=timedelta(minutes=1))
-        if due:
-            note(f"Building the search index over {rows:,} entries.")
-            settings = IvfRq(
-                "dot", int(rows**0.5) // 2, num_bits=1, max_iterations=15, sample_rate=64
-            )
-            table.create_index("vector", config=settings, replace=True)
-            self.save(replace(manifest, indexed=rows))
-
-    def _new_table(self, dimensions: int, batches: Iterable[pa.RecordBatch]) -> str:
-        name = f"entries-{uuid.uuid4().hex[:12]}"
-        table = self._database().create_table(name, schema=schema(dimensions))
-        waiting: list[pa.RecordBatch] = []
-        for batch in batches:
-            waiting.append(batch)
-            if sum(each.nbytes for each in waiting) > 2**27:
-                table.add(pa.Table.from_batches(waiting))
-                waiting = []
-        if sum(map(len, waiting)):
-            table.add(pa.Table.from_batches(waiting))
-        return name
-
-    def _sweep(self) -> None:
-        """Delete the tables and models that the manifest does not name."""
-        manifest = self.manifest
-        for path in self.folder.glob("entries-*.lance"):
-            if path.stem != manifest.table:
-                shutil.rmtree(path)
-        for path in self.folder.glob("model-????????????????.safetensors"):
-            if path != self.model_path(manifest.model):
+    def _sweep(self, db: Session) -> None:
+        """Take from the disk what the catalogue no longer has. After a kill, it is done again."""
+        if not db.setting("unswept"):
+            return
+        self._empty_log(db)  # which waits for the readers that may still want the old bytes
+        model = db.setting("model")
+        db.vectors.wipe(db.numbers("SELECT number FROM free_rows ORDER BY number"))
+        stale = [
+            *self.folder.glob("model-????????????????.safetensors"),
+            *db.folder.glob("vectors-*"),
+        ]
+        for path in stale:
+            if not path.stem.endswith(model):
                 path.unlink()
+        remove_format_1(self.folder)
+        db.execute("BEGIN IMMEDIATE")
+        packs.wipe_crops(db)
+        db.execute("COMMIT")
+        # SQLite zeroes a deleted row, but not the copies that splitting a page left earlier.
+        if db.setting("unswept") == "names" and _may_hold(db, db.erased_names):
+            db.execute("VACUUM")
+        db.set(unswept=None)
+        self._empty_log(db)
+
+    def _empty_log(self, db: Session) -> None:
+        if db.value("PRAGMA wal_checkpoint(TRUNCATE)"):
+            raise StoreError(
+                f"Another process has been reading {self.folder} for a minute, so what was removed "
+                "is still on the disk. The next change to the gallery erases it."
+            )
+
+
+def _may_hold(db: Session, names: Collection[str]) -> bool:
+    """With no names, the writer that knew them was killed."""
+    if not 0 < len(names) <= 50:
+        return True
+    pages = db.connection.serialize()  # opening the file itself would drop SQLite's locks on it
+    return any(name.encode()[:8] in pages for name in names)
+
+
+def start_afresh(folder: Path, model: str, dimensions: int) -> Session:
+    """An empty catalogue, in place of whatever an interrupted attempt left."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    Catalogue.create(folder)
+    db = Session(folder)
+    db.set(model=model, dimensions=dimensions, rows=0, coded=False, generation=0)
+    return db
+
+
+def remove_format_1(folder: Path) -> None:
+    for path in (*folder.glob("entries-*.lance"), *folder.glob("__manifest")):
+        shutil.rmtree(path)
+    for path in folder.glob(".detections-*"):
+        path.unlink()

@@ -1,118 +1,143 @@
-"""Adding the tracks of a video to a gallery."""
+"""Adding recordings to a gallery, several at a time."""
 
-import time
-from collections.abc import Sequence
-from dataclasses import asdict, replace
-from datetime import timedelta
-from pathlib import Path
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import partial
 
-import numpy as np
-from PIL.Image import Image
+import av
+from filelock import FileLock
 
-from resight.base.errors import ResightError
-from resight.base.progress import note
-from resight.base.types import Array
-from resight.data.pictures import encode
-from resight.data.samples import Sample, digest
-from resight.gallery.entries import Row, entry_id, moment, quoted, stamp_of
-from resight.gallery.pictures import Added, file_digest
-from resight.gallery.store import Store
+from resight.base import processes
+from resight.base.errors import ResightError, first_line
+from resight.base.progress import note, progress
+from resight.base.threads import batched, cores, thread_map
+from resight.data.samples import digest
+from resight.gallery import clips, planning, sources
+from resight.gallery.catalogue import LISTED, listed
+from resight.gallery.clips import Clip
+from resight.gallery.entries import moment
+from resight.gallery.planning import Job
+from resight.gallery.recipes import Recipe
+from resight.gallery.run import Run, Withdrawn
+from resight.gallery.sources import Added, Found
+from resight.gallery.store import DATA, Store, StoreError
 from resight.inference.embedder import Embedder
-from resight.video.decode import UnreadableVideo, Video
+from resight.video.detect import NoDetector, load_detector
+from resight.video.naming import time_zone
+from resight.video.recording import UnreadableVideo
 from resight.video.settings import VideoSettings
-from resight.video.sources import tracks_of
-from resight.video.tracks import Track
-
-COMMIT_SECONDS, COMMIT_TRACKS = 20, 256
+from resight.video.sources import Tools, open_recording, tracks_of
 
 
-def add_video(
-    store: Store,
-    embedder: Embedder,
-    source: str,
-    sample: Sample,
-    settings: VideoSettings,
-    added: Added,
-) -> None:
-    path, key = sample.path, entry_id(sample.path)
-    here = f"path = {quoted(path)}"
-    choices = asdict(replace(settings, start=None, tracks=None))
-    stamp = digest([stamp_of(path), settings.tracks and file_digest(str(settings.tracks)), choices])
-    start = moment(settings.start) if settings.start else None
-    stored = store.select(["id", "track", "stamp", "camera", "start"], here).to_pylist()
-    camera = sample.camera or next((row["camera"] for row in stored), None)
-    stored = [row for row in stored if row["stamp"] == stamp]
+class VideoIndexer:
+    def __init__(self, store: Store, embedder: Embedder, settings: VideoSettings) -> None:
+        self.store, self.embedder, self.settings = store, embedder, settings
+        self._stop, self._alone = threading.Event(), False
+        time_zone(settings.zone)  # mistakes that would fail every clip are refused at once
+        if settings.start:
+            moment(settings.start)
 
-    def labels(seconds: float) -> Row:
-        found: Row = {"camera": camera}
-        found |= {"time": start + timedelta(seconds=seconds)} if start else {}
-        return found | ({"person": sample.person} if sample.person else {})
+    def add(self, found: Sequence[Found]) -> Added:
+        """Under torchrun, each process takes a share of the recordings, and counts those."""
+        added, self._alone = Added(), len(found) == 1
+        if self.settings.detector and not (self.settings.tracks or self.settings.detections):
+            load_detector(self.settings.detector, self.embedder.device)
+        own = processes.share(processes.on_lead(lambda: self._recognise(found, added)))
+        with (
+            ThreadPoolExecutor(cores()) as self._embedding,
+            progress("Videos", sum(clip.size // 1000 for clip in own), "kB") as advance,
+            ThreadPoolExecutor(max(2, cores() // 2)) as readers,
+        ):
+            try:
+                return sum(readers.map(partial(self._add_one, advance), own), added)
+            finally:
+                self._stop.set()
+                readers.shutdown(cancel_futures=True)
 
-    if stored and (sample.camera or sample.person or start):
-        amended = [{"id": row["id"], **labels(row["start"])} for row in stored]
-        if embedder.model.cameras and stored[0]["camera"] != camera:
-            crops = dict(zip(*store.select(["id", "crops"], here).to_pydict().values()))
-            groups = [crops[row["id"]] for row in amended]
-            for row, vector in zip(amended, embedder.embed_groups(groups, [camera] * len(groups))):
-                row["vector"] = vector
-        with store.writing(embedder.model.fingerprint):
-            store.amend(amended)
-    if store.manifest.videos.get(key) == stamp:
-        added.unchanged += 1
-        return
-    content = file_digest(path)
-    if content in store.manifest.forgotten:
-        note(f"{path} shows someone who was forgotten, so it is not indexed again.")
-        added.forgotten += 1
-        return
+    @contextmanager
+    def _skipping(self, path: str, added: Added) -> Iterator[None]:
+        """One bad clip is named, and stops no other."""
+        try:
+            yield
+        except UnreadableVideo as error:
+            added.skipped[path] = error.reason
+        except (ResightError, OSError, av.FFmpegError) as error:
+            stops_all = isinstance(error, StoreError | NoDetector)
+            if stops_all or (self._alone and isinstance(error, ResightError)):
+                raise
+            added.skipped[path] = getattr(error, "strerror", None) or first_line(error)
 
-    def commit(tracks: Sequence[Track], finished: bool = False) -> None:
-        shared = {"path": path, "source": source, "digest": content, "stamp": stamp}
-        crops = [track.best_crops() for track in tracks]
-        vectors = embedder.embed_groups(crops, [camera] * len(crops))
-        rows = [
-            shared | labels(track.seconds[0]) | _row(path, track, own, vector)
-            for track, own, vector in zip(tracks, crops, vectors)
-        ]
-        with store.writing(embedder.model.fingerprint) as manifest:
-            if content in manifest.forgotten:
-                raise ResightError(f"Someone in {path} was forgotten meanwhile, so indexing stops.")
-            store.put(rows)
-            if finished:
-                store.table.delete(f"{here} AND stamp != {quoted(stamp)}")
-                store.save(replace(store.manifest, videos=manifest.videos | {key: stamp}))
-        added.tracks += len(rows)
+    def _recognise(self, found: Sequence[Found], added: Added) -> list[Clip]:
+        """Every known file is placed first, since what left one path may now be at another."""
+        query = f"""SELECT f.path, stamp, head FROM files f JOIN sources ON number = source
+                    WHERE f.path IN {LISTED}"""
+        with self.store.reading() as db:
+            known = {path: rest for path, *rest in db.rows(query, listed(f.path for f in found))}
+            sources.require_no_ids(db, {each.person for each in found if each.person})
 
-    done = {row["track"] for row in stored}
-    journal: Path = store.folder / f".detections-{content}-{stamp}"
-    waiting, due = [], time.monotonic() + COMMIT_SECONDS
-    try:
-        video = Video(path)
-    except UnreadableVideo as error:
-        added.skipped[path] = error.reason
-        return
-    with video:
-        for track in tracks_of(video, settings, journal, embedder.device):
-            waiting += [track] if track.id not in done else []
-            if len(waiting) >= COMMIT_TRACKS or (waiting and time.monotonic() > due):
-                commit(waiting)
-                waiting, due = [], time.monotonic() + COMMIT_SECONDS
-    commit(waiting, finished=True)
-    journal.unlink(missing_ok=True)
-    added.embedded += 1
-    if video.damage:
-        added.skipped[path] = f"{video.damage}; what came before is indexed"
+        def read(each: Found) -> Clip | None:
+            with self._skipping(each.path, added):
+                clip, (stamp, head) = (
+                    clips.describe(each, self.settings),
+                    known.get(each.path, (None, None)),
+                )
+                return replace(clip, head=head) if stamp == clip.stamp else clip.with_content()
+            return None
 
+        readable = list(filter(None, thread_map(read, found)))
+        for some in batched((clip for clip in readable if clip.content), 256):
+            with self.store.writing() as db:
+                for clip in some:
+                    planning.place_if_known(db, clip)
+        return readable
 
-def _row(path: str, track: Track, crops: Sequence[Image], vector: Array) -> Row:
-    return {
-        "id": entry_id(path, track.id),
-        "track": track.id,
-        "start": track.seconds[0],
-        "end": track.seconds[-1],
-        "frames": list(track.frames),
-        "seconds": list(track.seconds),
-        "boxes": np.array(track.boxes, np.float32),
-        "crops": [encode(crop) for crop in crops],
-        "vector": vector,
-    }
+    def _add_one(self, advance: Callable[[int], None], clip: Clip) -> Added:
+        added, shown = Added(), 0
+
+        def reached(share: float) -> None:
+            nonlocal shown
+            if self._stop.is_set():
+                raise KeyboardInterrupt
+            advance((step := int(min(share, 1) * (clip.size // 1000))) - shown)
+            shown = step
+
+        # Two processes, or two copies in one run, must not index the same footage at once.
+        key = clip.head or digest([clip.found.path])
+        lock = FileLock(self.store.folder / DATA / "locks" / key[:2])
+        with self._skipping(clip.found.path, added), lock:
+            job = planning.plan(self.store, self.embedder, clip, self.settings)
+            try:
+                if isinstance(job, Job):
+                    self._run(job, reached, added)
+                else:
+                    setattr(added, job, 1)
+            except Withdrawn:
+                added.forgotten = 1
+        reached(1)
+        return added
+
+    def _run(self, job: Job, reached: Callable[[float], None], added: Added) -> None:
+        if job.recipe.way is None:
+            name = load_detector(None, self.embedder.device).name
+            job.recipe = Recipe.using("detector", name, job.recipe.details)
+        path, settings = job.clip.found.path, job.recipe.settings()
+        run = Run(self.store, self.embedder, job, added)
+        with open_recording(path, settings.frame_rate) as video:
+            tools = Tools(
+                partial(self.embedder.embed_on_one_core, camera=job.source.camera),
+                self._embedding,
+                self.embedder.device,
+                lambda number: reached(number / video.expected if video.expected else 0),
+                run.is_stored,
+            )
+            with closing(tracks_of(video, settings, tools, job.since)) as steps:
+                for step in steps:
+                    run.take(step, video)
+            run.finish(video)
+        note(run.summary())
+        added.embedded += 1
+        if video.damage:
+            added.skipped[path] = f"{video.damage}; the rest is indexed"

@@ -98,6 +98,11 @@ class Embedder:
         vectors = self.embed(chain.from_iterable(groups), each)
         return unit(np.add.reduceat(vectors, np.cumsum(sizes) - sizes))
 
+    def embed_on_one_core(self, pictures: Sequence[Picture], camera: Camera = None) -> Array:
+        """`embed` for a caller that keeps the other cores busy itself."""
+        pixels = np.stack([resized(picture, self.model.spec.input.size) for picture in pictures])
+        return self._engine(self._known(camera), self.runtime == "onnxruntime")(pixels)
+
     def portable_model(self) -> Model:
         """The model with its graph inside, so that a CPU can run its file without PyTorch."""
         return replace(self.model, graph=graph_of(self.model), classifier=None)

@@ -1,4 +1,4 @@
-"""Joining vectors into groups along given edges."""
+"""Joining items into groups along given edges."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,28 +6,44 @@ from collections.abc import Sequence
 import numpy as np
 
 from resight.base.types import Array
-from resight.metrics.neighbours import nearest
-
-
-def neighbour_edges(vectors: Array, k: int, threshold: float) -> Array:
-    """The pairs [E, 2] among each vector's k nearest that score above the threshold, best first."""
-    index, similarity, _ = nearest(vectors, k + 1)
-    row, column = np.nonzero(similarity[:, 1:] > threshold)
-    order = np.argsort(-similarity[row, column + 1], kind="stable")
-    return np.stack([row, index[row, column + 1]], axis=1)[order]
 
 
 class Groups:
     """Disjoint sets that never join a pair which is known to be apart, nor two different names."""
 
-    def __init__(self, vectors: Array, apart: Array, names: Sequence[str | None] = ()) -> None:
+    def __init__(
+        self, count: int, apart: Array | None = None, names: Sequence[str | None] = ()
+    ) -> None:
         self.names = {item: name for item, name in enumerate(names) if name}
-        self.parent = list(range(len(vectors)))
-        self.sums, self.sizes = vectors.copy(), [1] * len(vectors)
-        self.rivals: dict[int, set[int]] = defaultdict(set)
-        for a, b in apart.tolist():
-            self.rivals[a].add(b)
-            self.rivals[b].add(a)
+        self.parent, self.sizes = list(range(count)), [1] * count
+        self._rivals: dict[int, set[int]] = defaultdict(set)
+        self._sums: Array | None = None
+        self._times: list[tuple[float, float]] = []
+        self._longest = np.inf
+        if apart is not None:
+            self.keep_apart(apart)
+
+    def keep_apart(self, pairs: Array) -> None:
+        for a, b in self.roots()[pairs].tolist():
+            if a != b:
+                self._rivals[a].add(b)
+                self._rivals[b].add(a)
+
+    def weigh_by(self, vectors: Array) -> None:
+        """Let `join` go by the groups' mean similarity. It takes the array over."""
+        roots = self.roots()
+        members = np.flatnonzero(roots != np.arange(len(roots)))
+        for member, root in zip(members.tolist(), roots[members].tolist()):
+            vectors[root] += vectors[member]
+        self._sums = vectors
+
+    def limit_to(self, longest: float, times: Array) -> None:
+        """Let `join` make no group without a name that lasts longer. NaN is no time."""
+        roots = self.roots()
+        low, high = np.full(len(roots), np.inf), np.full(len(roots), -np.inf)
+        np.fmin.at(low, roots, times)
+        np.fmax.at(high, roots, times)
+        self._times, self._longest = list(zip(low.tolist(), high.tolist())), longest
 
     def find(self, item: int) -> int:
         while self.parent[item] != item:
@@ -35,25 +51,65 @@ class Groups:
             item = self.parent[item]
         return item
 
-    def join(self, edges: Array, threshold: float = -np.inf) -> None:
-        """Follow the edges in order, where two groups' mean similarity is above the threshold."""
-        for edge in edges.tolist():
-            a, b = sorted(map(self.find, edge), key=self.sizes.__getitem__, reverse=True)
-            if a == b or b in self.rivals.get(a, ()):
-                continue
-            if self.sums[a] @ self.sums[b] <= threshold * self.sizes[a] * self.sizes[b]:
-                continue
-            if b in self.names and self.names.setdefault(a, self.names[b]) != self.names[b]:
-                continue
-            self.parent[b] = a
-            self.sums[a] += self.sums[b]
-            self.sizes[a] += self.sizes[b]
-            for rival in self.rivals.pop(b, ()):
-                self.rivals[rival].add(a)
-                self.rivals[a].add(rival)
+    def mean(self, item: int) -> Array:
+        assert self._sums is not None
+        mean: Array = self._sums[self.find(item)] / self.sizes[self.find(item)]
+        return mean
+
+    def join(self, edges: Array, threshold: float | None = None) -> Array:
+        """Follow the edges in order, and return which of them joined two groups.
+
+        With a threshold, the two groups' mean similarity must be above it.
+        """
+        followed = np.zeros(len(edges), bool)
+        for number, (first, second) in enumerate(edges.tolist()):
+            a, b = self.find(first), self.find(second)
+            if a != b and (threshold is None or self._belong_together(a, b, threshold)):
+                followed[number] = self.unite(a, b)
+        return followed
+
+    def _belong_together(self, a: int, b: int, threshold: float) -> bool:
+        assert self._sums is not None
+        if self._times and a not in self.names and b not in self.names:
+            first, last = self._time_of_both(a, b)
+            if last - first > self._longest:
+                return False
+        return bool(self._sums[a] @ self._sums[b] > threshold * self.sizes[a] * self.sizes[b])
+
+    def _time_of_both(self, a: int, b: int) -> tuple[float, float]:
+        first, last = zip(self._times[a], self._times[b])
+        return min(first), max(last)
+
+    def unite(self, first: int, second: int) -> bool:
+        """Whether the two are one group afterwards."""
+        a, b = self.find(first), self.find(second)
+        if a == b:
+            return True
+        if self.sizes[a] < self.sizes[b]:
+            a, b = b, a
+        if b in self._rivals.get(a, ()):
+            return False
+        if b in self.names and self.names.setdefault(a, self.names[b]) != self.names[b]:
+            return False
+        self.parent[b] = a
+        self.sizes[a] += self.sizes[b]
+        if self._sums is not None:
+            self._sums[a] += self._sums[b]
+        if self._times:
+            self._times[a] = self._time_of_both(a, b)
+        for rival in self._rivals.pop(b, ()):
+            self._rivals[rival].add(a)
+            self._rivals[a].add(rival)
+        return True
+
+    def roots(self) -> Array:
+        roots = np.array(self.parent, np.int64)
+        while (roots != (above := roots[roots])).any():
+            roots = above
+        return roots
 
     def labels(self) -> Array:
         """Group numbers from 0, in order of first appearance."""
-        numbers: dict[int, int] = {}
-        roots = map(self.find, range(len(self.parent)))
-        return np.array([numbers.setdefault(root, len(numbers)) for root in roots], np.int64)
+        _, first, inverse = np.unique(self.roots(), return_index=True, return_inverse=True)
+        labels: Array = np.argsort(np.argsort(first))[inverse]
+        return labels

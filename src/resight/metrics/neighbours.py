@@ -77,10 +77,13 @@ def _keep_best(found: Neighbours, rows: slice, index: Array, similarity: Array) 
     found.similarity[rows] = np.take_along_axis(similarity, order, 1)
 
 
-def pair_similarity(vectors: Array, first: Array, second: Array) -> Array:
-    """The dot product of each listed pair of rows."""
+def pair_similarity(
+    vectors: Array, first: Array, second: Array, others: Array | None = None
+) -> Array:
+    """The dot product of each listed pair of rows. The second of each may be from `others`."""
+    others = vectors if others is None else others
     result = np.empty(len(first), np.float32)
     for start in range(0, len(first), 512):
         part = slice(start, start + 512)
-        np.vecdot(vectors[first[part]], vectors[second[part]], out=result[part])
+        np.vecdot(vectors[first[part]], others[second[part]], out=result[part])
     return result

@@ -25,7 +25,8 @@ def pseudo_labels(vectors: Array, cameras: Array, same: Array, apart: Array) -> 
     vectors = vectors.copy()
     for rows in members:
         vectors[rows] = unit(vectors[rows] - vectors[rows].mean(axis=0))
-    groups = Groups(vectors, apart)
+    groups = Groups(len(vectors), apart)
+    groups.weigh_by(vectors.copy())
     groups.join(same)
     for rows in (rows for rows in members if len(rows) > 2):
         own = vectors[rows]

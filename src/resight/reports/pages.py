@@ -26,6 +26,7 @@ def data_url(content: bytes, kind: str = "png") -> str:
 
 
 def write_page(out: StrPath, template: str, **values: Any) -> Path:
+    files.check_output(out, "HTML")
     environment = Environment(loader=PackageLoader("resight.reports"), autoescape=True)
     environment.filters.update(thumbnail=thumbnail, data_url=data_url)
     text = environment.get_template(template).render(**values)

@@ -10,36 +10,32 @@ from PIL import Image, ImageDraw, ImageFont
 
 from resight.base import files
 from resight.base.progress import progress
-from resight.video.decode import Video
+from resight.video.sources import open_recording
 
 Mark = tuple[int, str, Sequence[float]]
 """A number that picks the colour, a label, and a box."""
-
-HOLD = 0.5
-"""Seconds for which boxes stay up over frames that the detector skipped."""
 
 
 def annotate(source: str, marks: Mapping[int, Sequence[Mark]], out: Path) -> None:
     """`marks` is by frame number. Each frame keeps its time."""
     with (
-        Video(source) as video,
+        open_recording(source) as video,
         files.replacing(out) as file,
         av.open(file, "w", "mp4") as container,
-        progress(out.name, video.frames, "frames") as advance,
+        progress(out.name, video.expected, "frames") as advance,
     ):
         stream = container.add_stream("libx264", round(video.rate) or 1, {"preset": "veryfast"})
-        stream.codec_context.time_base = tick = Fraction(1, 1000)
-        shown: Sequence[Mark] = ()
-        since, last = 0.0, -1
+        stream.cctx.time_base = tick = Fraction(1, 1000)
+        last = -1
         for frame in video:
-            if frame.number == 1:  # H.264 needs even sides
-                stream.width, stream.height = frame.width // 2 * 2, frame.height // 2 * 2
+            size = round(frame.width * frame.stretch), frame.height
+            if last < 0:  # H.264 needs even sides
+                stream.cctx.width, stream.cctx.height = size[0] // 2 * 2, size[1] // 2 * 2
                 font = ImageFont.load_default(max(12, frame.height // 40))
-            if frame.number in marks or frame.seconds - since > HOLD:
-                shown, since = marks.get(frame.number, ()), frame.seconds
-            image = Image.fromarray(frame.pixels)
+            image = Image.fromarray(frame.pixels).resize(size, Image.Resampling.BILINEAR)
             draw = ImageDraw.Draw(image)
-            for number, label, box in shown:
+            for number, label, box in marks.get(frame.number, ()):
+                box = [edge * scale for edge, scale in zip(box, (frame.stretch, 1) * 2)]
                 colour = tuple(
                     int(255 * c) for c in colorsys.hsv_to_rgb(number * 0.618 % 1, 0.7, 1)
                 )

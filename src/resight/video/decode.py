@@ -1,104 +1,159 @@
-"""Frames of a video file, upright and with their true times."""
+"""Frames of a video file, upright and with their true times. Only what is needed is decoded."""
 
-from collections.abc import Iterator
-from functools import cached_property
-from typing import Any, Self, cast
+from collections.abc import Collection, Generator, Iterator, MutableSequence
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+from itertools import chain, dropwhile, pairwise
+from typing import Any, cast
 
 import av
-import numpy as np
 
-from resight.base.errors import ResightError
-from resight.base.types import Array
-
-
-class UnreadableVideo(ResightError):
-    def __init__(self, path: str, reason: str) -> None:
-        super().__init__(f"Cannot read {path}: {reason}.")
-        self.reason = reason
+from resight.video import packets
+from resight.video.decoder import Codec, Decoder
+from resight.video.frame import Frame
+from resight.video.packets import HIDDEN, Coded
+from resight.video.recording import Moved, Recording, UnreadableVideo, is_due
+from resight.video.scouting import scouted
 
 
-class Frame:
-    def __init__(self, number: int, seconds: float, coded: Any) -> None:
-        self.number, self.seconds, self._coded = number, seconds, coded
-        self._turns = round(coded.rotation / 90) % 4
-        sides = coded.width, coded.height
-        self.width, self.height = sides[::-1] if self._turns % 2 else sides
-
-    @cached_property
-    def pixels(self) -> Array:
-        """RGB [height, width, 3]. Frames that nobody looks at are never converted."""
-        pixels: Array = self._coded.to_ndarray(format="rgb24")
-        return np.rot90(pixels, self._turns)
-
-
-class Video:
-    """Iterate over it for its frames, numbered from 1. `damage` then says if it ended early."""
-
-    def __init__(self, path: str) -> None:
-        self.path, self.damage = path, ""
+class Video(Recording):
+    def __init__(self, path: str, rate: float | None = None) -> None:
+        """`rate` is for a raw stream, which has no clock of its own."""
+        self.path, self._errors, self._highest, self._read_to_end = path, 0, 0, False
         try:
             # A playlist posing as a video must not make FFmpeg open the network.
             self._container = av.open(f"file:{path}", options={"protocol_whitelist": "file"})
         except av.FFmpegError as error:
             reason = f"it is not a video, or it was cut off before its index ({error.strerror})"
             raise UnreadableVideo(path, reason) from None
-        if not self._container.streams.video:
-            self._container.close()
-            raise UnreadableVideo(path, "it has no video stream")
         # The first stream can be a cover picture.
-        self._stream = cast(av.VideoStream, self._container.streams.best("video"))
-        self._stream.thread_type = "AUTO"
-        self.rate = float(self._stream.average_rate or self._stream.guessed_rate or 25)
-        self.frames = self._stream.frames or round(self._seconds() * self.rate) or None
+        self._stream = stream = cast(av.VideoStream, self._container.streams.best("video"))
+        if stream is None or stream.codec_context is None:
+            self.close()
+            raise UnreadableVideo(path, "it has no video stream that FFmpeg can decode")
+        self._flags = av.format.Flags(self._container.format.flags)
+        raw = av.format.Flags.no_timestamps in self._flags
+        self._raw = raw or self._container.format.name in ("mjpeg", "jpeg_pipe")
+        rates = [rate, stream.cctx.framerate] if self._raw else []
+        self.rate = float(
+            next(filter(None, [*rates, stream.average_rate, stream.guessed_rate]), 25)
+        )
+        self.expected = stream.frames or round(self._claimed_seconds() * self.rate) or None
+        with suppress(KeyError, ValueError):
+            created = datetime.fromisoformat(self._container.metadata["creation_time"])
+            if created.year > 2000:  # a camera whose clock was never set
+                self.created = created.replace(tzinfo=created.tzinfo or UTC)
 
-    def _seconds(self) -> float:
+    def close(self) -> None:
+        self._container.close()
+
+    def sample(
+        self, fps: float, since: float = 0, moved: Moved | None = None
+    ) -> Generator[Frame, None, None]:
+        def wanted(coded: Coded) -> bool:
+            is_last = self._read_to_end and coded.number == self.length
+            return coded.seconds >= since and (is_last or is_due(coded.seconds, coded.before, fps))
+
+        def frames() -> Iterator[Frame]:
+            runs = dropwhile(lambda run: _ends_before(run, since), self._runs())
+            for run, still in scouted(runs, Codec(self._stream), moved):
+                if still is None or still.seconds < since:
+                    yield from decoder.feed(run, wanted)
+                else:
+                    yield from decoder.drain()
+                    yield still
+            yield from decoder.drain()
+
+        decoder, latest = Decoder(self._stream), 0
+        for frame in frames():
+            if frame.number > latest:
+                latest = frame.number
+                yield frame
+        self._judge_damage(latest > 0 or since > 0, decoder)
+
+    def pick(self, numbers: Collection[int], times: MutableSequence[float]) -> Iterator[Frame]:
+        decoder = Decoder(self._stream)
+        for run, following in pairwise(chain(self._runs(), [[]])):
+            times.extend(sorted(coded.seconds for coded in run if coded.number != HIDDEN))
+            needed = len(run)
+            if all(coded.sure for coded in run) and _stands_alone(following):
+                places = (place for place, coded in enumerate(run, 1) if coded.number in numbers)
+                needed = max(places, default=0)
+            if needed:
+                yield from decoder.feed(run[:needed], lambda coded: coded.number in numbers)
+        yield from decoder.drain()
+        self._judge_damage(self.length > 0, decoder)
+
+    def pieces(self) -> Iterator[bytes]:
+        return map(bytes, self._packets())
+
+    def size(self) -> tuple[int, int]:
+        with Video(self.path) as again, closing(again.sample(1)) as frames:
+            first = next(frames)
+            return first.width, first.height
+
+    def _packets(self) -> Iterator[Any]:
+        try:
+            # These formats only count their packets, and FFmpeg's guess at the rest can be wrong.
+            counted = self._container.format.name in ("avi", "asf")
+            for packet in self._container.demux(self._stream):
+                if packet.pts is not None:
+                    self._highest = max(self._highest, packet.pts)
+                if self._raw:
+                    packet.pts = packet.dts = None
+                elif counted and packet.dts is not None:
+                    packet.pts = None
+                if packet.size:
+                    yield packet
+        except av.FFmpegError:
+            self._errors += 1
+
+    def _runs(self) -> Iterator[list[Coded]]:
+        readable = dropwhile(lambda packet: not packet.is_keyframe, self._packets())
+        keeps_pauses = av.format.Flags.ts_discont not in self._flags
+        reordered = bool(self._stream.cctx.has_b_frames)
+        frames = packets.timed(readable, 1 / self.rate, keeps_pauses, reordered)
+        for run, following in pairwise(chain(packets.runs(packets.numbered(frames)), [[]])):
+            for coded in run:
+                coded.packet.pts, coded.packet.dts = coded.number, None
+                self.length = max(self.length, coded.number)
+                self.seconds = max(self.seconds, coded.seconds)
+            self._read_to_end = not following
+            yield run
+
+    def _claimed_seconds(self) -> float:
         """The length that the file claims for its pictures, or 0."""
         stream = self._stream
         if stream.duration and stream.time_base:
             return float(stream.duration * stream.time_base)
-        if "DURATION" in stream.metadata:  # Matroska
+        with suppress(KeyError, ValueError):  # Matroska
             hours, minutes, seconds = map(float, stream.metadata["DURATION"].split(":"))
             return 3600 * hours + 60 * minutes + seconds
         return 0.0
 
-    def __enter__(self) -> Self:
-        return self
+    def _judge_damage(self, any_frame: bool, decoder: Decoder) -> None:
+        if not any_frame:
+            raise UnreadableVideo(self.path, "it is cut off or damaged: no frame could be read")
+        clock = (self._highest - (self._stream.start_time or 0)) * float(
+            self._stream.time_base or 0
+        )
+        short = self._claimed_seconds() - max(self.seconds, clock) > 3 / self.rate + 0.25
+        if av.format.Flags.ts_discont in self._flags:  # whose claim is only its clock's span
+            short = False
+        elif self._stream.frames:
+            # FFmpeg estimates a cut-off AVI file's length from its size, but keeps its count.
+            is_avi = self._container.format.name == "avi"
+            short = self.length < self._stream.frames and (short or is_avi)
+        if short or self._errors or decoder.errors:
+            self.damage = (
+                f"it is cut off or damaged: {self.length} frames ({self.seconds:.1f} s) were read"
+            )
 
-    def __exit__(self, *_: object) -> None:
-        self._container.close()
 
-    def __iter__(self) -> Iterator[Frame]:
-        number, seconds, origin, last_step, errors = 0, 0.0, None, 0.0, 0
-        for coded in self._decoded():
-            if coded is None:
-                errors += 1
-                continue
-            stamp = number / self.rate if coded.time is None else coded.time
-            origin = stamp if origin is None else origin
-            last_step = max(stamp - origin - seconds, 0)
-            number, seconds = number + 1, seconds + last_step
-            yield Frame(number, seconds, coded)
-        short = self._seconds() - seconds > 3 * max(last_step, 1 / self.rate) + 0.25
-        counted = self._stream.frames
-        if (
-            errors
-            or not number
-            or (number < counted and (short or self._is_avi) if counted else short)
-        ):
-            self.damage = f"it is cut off or damaged: {number} frames ({seconds:.1f} s) were read"
+def _stands_alone(run: list[Coded]) -> bool:
+    """Whether its frames need no packet from before it."""
+    return not run or (run[0].packet.is_keyframe and all(c.number >= run[0].number for c in run))
 
-    @property
-    def _is_avi(self) -> bool:
-        """FFmpeg estimates a cut-off AVI file's length from its size, but keeps its frame count."""
-        return bool(self._container.format.name == "avi")
 
-    def _decoded(self) -> Iterator[Any]:
-        """Frames, with None for each stretch that cannot be read."""
-        try:
-            for packet in self._container.demux(self._stream):
-                try:
-                    yield from packet.decode()
-                except av.FFmpegError:
-                    yield None
-        except av.FFmpegError:
-            yield None
+def _ends_before(run: list[Coded], seconds: float) -> bool:
+    return all(coded.seconds < seconds for coded in run)

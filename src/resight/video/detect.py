@@ -1,65 +1,109 @@
-"""Finding people with any transformers object detector."""
+"""Choosing a detector, and finding the people in a photograph."""
 
+import os
+import threading
 from functools import lru_cache
+from pathlib import Path
 
-import numpy as np
-
-from resight.base.errors import ResightError, first_line, require, require_extra
-from resight.base.types import Array
+from resight.base.downloads import Download, Unavailable
+from resight.base.errors import ResightError, require
+from resight.base.progress import note
+from resight.base.types import StrPath
 from resight.data.pictures import Picture, open_picture
-from resight.video.settings import DETECTOR
+from resight.video.detectors import detr
+from resight.video.detectors.detector import Detector
+from resight.video.detectors.exported import open_exported
+from resight.video.detectors.hub import Transformers
+from resight.video.frame import PictureFrame
+from resight.video.scanning import scan_photograph
+
+_YOLOX = "https://github.com/Megvii-BaseDetection/YOLOX/releases/download/0.1.1rc0"
+NAMED = {
+    "yolox-nano": Download(
+        f"{_YOLOX}/yolox_nano.onnx",
+        3_659_407,
+        "c789161ed43c8269fcd4e67c67eeeb4e80c622da2eb296a20bc6007bd18a0b7d",
+    ),
+    "yolox-tiny": Download(
+        f"{_YOLOX}/yolox_tiny.onnx",
+        20_219_662,
+        "427cc366d34e27ff7a03e2899b5e3671425c262ea2291f88bb942bc1cc70b0f7",
+    ),
+}
+DEFAULT = "yolox-nano"
+
+_loading = threading.Lock()
 
 
-class Detector:
-    def __init__(self, name: str, device: str | None) -> None:
-        require_extra("video", "transformers")
-        import transformers
+class NoDetector(ResightError):
+    """No default detector can be had, so no clip would fare better."""
 
-        from resight.models.devices import pick_device
 
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        self.device = pick_device(device)
+def detector_name(source: StrPath) -> str:
+    """One spelling for a detector. A file with a named detector's checksum is that detector."""
+    if not os.path.exists(source):
+        return os.fspath(source)
+    named = (name for name, download in NAMED.items() if download.matches(Path(source)))
+    return next(named, os.path.realpath(source))
+
+
+def load_detector(source: StrPath | None = None, device: str | None = None) -> Detector:
+    """A name, an ONNX file, or a transformers model by hub name or folder. None is the default."""
+    changed = os.path.getmtime(source) if source and os.path.exists(source) else None
+    with _loading:
+        return _load(os.fspath(source) if source else None, device, changed)
+
+
+@lru_cache(maxsize=2)
+def _load(source: str | None, device: str | None, changed: float | None) -> Detector:
+    if not source:
+        return _default()
+    detector: Detector
+    if os.path.isfile(source):
+        detector = open_exported(Path(source))
+    elif source in NAMED:
         try:
-            self.processor = transformers.AutoImageProcessor.from_pretrained(
-                name, trust_remote_code=False
-            )
-            self.network = transformers.AutoModelForObjectDetection.from_pretrained(
-                name, use_safetensors=True, trust_remote_code=False
-            ).to(self.device)
-        except Exception as error:  # the hub's client lets its transport's errors through
-            raise ResightError(
-                f"Cannot load the detector {name} ({first_line(error)[:200]}). Check the "
-                "connection, give --detector another hub name or a folder, or give --tracks."
-            ) from None
-        labels = self.network.config.id2label.items()
-        self.people = [n for n, label in labels if label.lower() in ("person", "pedestrian")]
-        require(self.people, f"The detector {name} has no class called person.")
-
-    def __call__(self, picture: Picture, confidence: float) -> Array:
-        """Rows of left, top, right, bottom, score, surest first."""
-        import torch
-        from torchvision.ops import nms
-
-        image = open_picture(picture)
-        with torch.inference_mode():
-            outputs = self.network(**self.processor(image, return_tensors="pt").to(self.device))
-            (found,) = self.processor.post_process_object_detection(
-                outputs, threshold=confidence, target_sizes=[image.size[::-1]]
-            )
-        rows = torch.cat([found["boxes"], found["scores"][:, None]], dim=1).float().cpu()
-        rows = rows[torch.isin(found["labels"].cpu(), torch.tensor(self.people))]
-        # A second box on one person would become a track that `link` takes for someone else.
-        return np.asarray(rows[nms(rows[:, :4], rows[:, 4], 0.6)])
+            detector = open_exported(NAMED[source].fetch())
+        except Unavailable as error:
+            raise Unavailable(f"{error} {NAMED[source].by_hand}") from None
+    elif source == detr.NAME:
+        detector = detr.Detr()
+    else:
+        require(not source.lower().endswith(".onnx"), f"The detector {source} does not exist.")
+        detector = Transformers(source, device)
+    detector.name = detector_name(source)
+    return detector
 
 
-@lru_cache(maxsize=1)
-def load_detector(name: str = DETECTOR, device: str | None = None) -> Detector:
-    return Detector(name, device)
+def _default() -> Detector:
+    download = NAMED[DEFAULT]
+    try:
+        download.fetch()
+    except Unavailable as first:
+        try:
+            detector = _load(detr.NAME, None, None)
+        except Unavailable as second:
+            raise NoDetector(f"{first} {second} {download.by_hand}") from None
+        note(f"{first} Using {detr.NAME}, which is slower. {download.by_hand}")
+        return detector
+    return _load(DEFAULT, None, None)
 
 
 def detect_people(
-    picture: Picture, detector: str = DETECTOR, confidence: float = 0.6, device: str | None = None
+    picture: Picture,
+    detector: StrPath | None = None,
+    confidence: float | None = None,
+    device: str | None = None,
 ) -> list[tuple[float, ...]]:
-    """The (left, top, right, bottom) box of each person in a photograph, from left to right."""
-    return sorted(map(tuple, load_detector(detector, device)(picture, confidence)[:, :4].tolist()))
+    """The (left, top, right, bottom) box of each person in a photograph, from left to right.
+
+    Args:
+        picture: A file, a file's bytes, a PIL image or an RGB array.
+        detector: A name, an ONNX file, or a transformers model by hub name or folder.
+        confidence: The least score. Each detector has a default of its own.
+        device: Where a transformers model runs.
+    """
+    frame, network = PictureFrame(open_picture(picture)), load_detector(detector, device)
+    rows = scan_photograph(network, frame)
+    rows = rows[rows[:, 4] >= (confidence or network.confidence)]
+    return sorted(map(tuple, rows[:, :4].tolist()))

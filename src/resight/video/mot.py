@@ -1,71 +1,203 @@
-"""MOT-format track files: frame, id, left, top, width, height, and optionally more."""
+"""Track and detection files: MOT's format, and the forms that other tools give it."""
 
-import csv
-import io
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from resight.base.errors import ResightError, require
+from resight.base.errors import ResightError, option, require
+from resight.base.progress import note
 from resight.base.types import Array
-from resight.data.tables import read_text
+from resight.video import boxes
+from resight.video.columns import MOT, Columns, read_columns
+from resight.video.settings import BoxForm, VideoSettings
 
-COLUMNS = "frame, id, left, top, width, height"
-
-
-def read_mot(path: Path) -> Array:
-    """Rows of frame, id, left, top, right, bottom, in frame order.
-
-    Rows that MOT ground truth marks as ignored, with 0 in the seventh column, are left out.
-    """
-    text = read_text(path)
-    last_lines = text.strip()[-2000:]
-    separator = next((each for each in ";\t|," if each in last_lines), " ")
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    rows: list[list[float]] = []
-    for line in reader:
-        cells = [cell.strip() for cell in line]
-        while cells and not cells[0]:
-            cells.pop(0)
-        if not cells or cells[0].startswith("#"):
-            continue
-        try:
-            # With another separator, a comma can only be a decimal mark.
-            numbers = [float(cell.replace(",", ".")) for cell in cells[:6]]
-            score = float(cells[6].replace(",", ".") or 1) if len(cells) > 6 else 1
-            require(len(numbers) == 6 and np.isfinite(numbers).all(), "")
-        except ValueError:
-            if not rows and not (cells[0][0].isdigit() and sum(map(bool, cells)) > 3):
-                _check_header(path, cells)
-                continue
-            raise ResightError(
-                f"{path}, line {reader.line_num}: expected {COLUMNS} as numbers."
-            ) from None
-        frame, track = numbers[:2]
-        if frame < 1 or track < 0 or frame % 1 or track % 1:
-            raise ResightError(
-                f"{path}, line {reader.line_num}: frames are whole numbers from 1 and ids from 0, "
-                f"not {frame:g} and {track:g}. A file of bare detections has no tracks."
-            )
-        rows.append([*numbers, score])
-    require(rows, f"{path} has no rows of {COLUMNS}.")
-    table = np.unique(np.array(rows), axis=0)
-    table = table[table[:, 6] != 0, :6] if table[:, 6].any() else table[:, :6]
-    for frame, track in table[1:][(table[1:, :2] == table[:-1, :2]).all(axis=1)][:1, :2]:
-        raise ResightError(f"{path}: track {track:g} has two boxes in frame {frame:g}.")
-    table[:, 4:] += table[:, 2:4]
-    return table
+PEOPLE = ("person", "pedestrian", "people", "human")
+USUAL_SIZES = ((640, 360), (640, 480), (1280, 720), (1920, 1080), (2560, 1440), (3840, 2160))
 
 
-def _check_header(path: Path, cells: list[str]) -> None:
-    """A title is passed over, and so is a header, unless it shows another layout."""
-    names = [cell.lower() for cell in cells if cell]
-    if len(names) >= 6 and any("frame" in name for name in names):
-        sized = "w" in names[4] and "h" in names[5]
-        require(
-            "frame" in names[0] and sized, f"{path}: the columns must be {COLUMNS}, not {names}."
+@dataclass(frozen=True)
+class BoxFile:
+    """The people's rows, in frame order."""
+
+    frames: Array
+    boxes: Array
+    scores: Array
+    """From 0 to 1."""
+    tracks: Array | None
+    """Each row's place in `ids`. None for bare detections."""
+    ids: list[int]
+
+
+def read_mot(
+    path: Path, size: tuple[int, int], settings: VideoSettings = VideoSettings()
+) -> BoxFile:
+    """`size` is the width and height of the video's upright frames."""
+    columns = read_columns(path)
+    if not columns.lines:
+        return BoxFile(np.empty(0, int), np.empty((0, 4)), np.empty(0), np.empty(0, int), [])
+    frames = _frames(columns)
+    own = [-1] * len(frames)
+    if "id" in columns.cells and not settings.detections:
+        columns.cells["id"] = [cell or "-1" for cell in columns.cells["id"]]
+        own = columns.whole_numbers("id")
+    ids = sorted({id for id in own if id >= 0})
+    place = {id: number for number, id in enumerate(ids)}
+    tracks = np.array([place.get(id, -1) for id in own])
+    edges = _boxes(columns, size, settings)
+    keep, scores = _people(columns, tracks, edges, settings)
+    if ids and (untracked := np.count_nonzero(keep & (tracks < 0))):
+        note(f"{path}: {untracked} row(s) have no id, and are left out.")
+        keep &= tracks >= 0
+    rows = np.unique(np.column_stack([frames, tracks, edges, scores])[keep], axis=0)
+    twice = (rows[1:, :2] == rows[:-1, :2]).all(axis=1)
+    if ids and twice.any():
+        frame, track = rows[1:][twice][0, :2].astype(int)
+        raise ResightError(f"{path}: track {ids[track]} has two boxes in frame {frame}.")
+    frames, tracks = rows[:, :2].astype(int).T
+    return BoxFile(frames, rows[:, 2:6], rows[:, 6], tracks if ids else None, ids)
+
+
+def _frames(columns: Columns) -> Array:
+    frames = columns.whole_numbers("frame")
+    for row in (frames.index(min(frames)), frames.index(max(frames))):
+        if not 0 <= frames[row] < 2**31:
+            raise columns.refusal(row, "frame", "a frame's number, from 1")
+    if min(frames) == 0:
+        note(f"{columns.path} has a frame 0, so its frames are taken to count from 0.")
+        frames = [frame + 1 for frame in frames]
+    return np.array(frames)
+
+
+def _boxes(columns: Columns, size: tuple[int, int], settings: VideoSettings) -> Array:
+    form: BoxForm | None = settings.boxes
+    names = MOT[2:]
+    if columns.named:
+        form = "sizes"
+        if not {"left", "top"} <= columns.cells.keys():
+            form, names = "centres", ("x centre", "y centre", "width", "height")
+        elif not {"width", "height"} <= columns.cells.keys():
+            form, names = "corners", ("left", "top", "right", "bottom")
+    values = np.column_stack([columns.numbers(name) for name in names])
+    shares = np.abs(values).max() <= 1.5
+    values *= np.tile(np.divide(size, (1, 1) if shares else settings.boxes_size or size), 2)
+    edges = _as_edges(values, form or _guess_form(columns.path, values, size, shares))
+    if _share_outside(edges, size, 0.75) > 0.15 or np.median(boxes.heights(edges)) > 1.5 * size[1]:
+        reach = np.quantile(boxes.centres(edges), 0.99, axis=0)
+        likely = next((s for s in USUAL_SIZES if (reach <= s).all() and s != size), None)
+        width, height = likely or edges[:, 2:].max(axis=0).round().astype(int)
+        raise ResightError(
+            f"The boxes in {columns.path} need a frame of about {width}×{height} or more, and the "
+            f"video's is {size[0]}×{size[1]}. Give the size that they were made at, such as "
+            f"{option('boxes_size', (int(width), int(height)))}."
         )
+    return edges
+
+
+def _as_edges(values: Array, form: BoxForm) -> Array:
+    if form == "centres":
+        return boxes.from_centres(values[:, :2], values[:, 2:])
+    return (
+        values if form == "corners" else np.hstack([values[:, :2], values[:, :2] + values[:, 2:]])
+    )
+
+
+def _share_outside(edges: Array, size: tuple[int, int], by: float) -> float:
+    """The share of the boxes that stick out of the frame by more than a share of their area."""
+    return float(np.mean(boxes.covered(edges, np.array([0, 0, *size])) < 1 - by))
+
+
+def _guess_form(path: Path, values: Array, size: tuple[int, int], shares: bool) -> BoxForm:
+    """MOT's, unless the numbers show another."""
+
+    def fits(form: BoxForm) -> bool:
+        return _share_outside(_as_edges(values, form), size, 0.1) < 0.05
+
+    if (values[:, 2:] > values[:, :2]).all():
+        # Far corners move with the near ones, and sizes do not.
+        in_step = boxes.sides(values).std(axis=0).sum() < values[:, 2:].std(axis=0).sum() / 2
+        if not fits("sizes") and (in_step or _share_outside(values, size, 0.02) == 0):
+            return "corners"
+        require(
+            not in_step,
+            f"{path}: the fifth and sixth columns could be a box's size or its far corner. "
+            f"Give {option('boxes', 'sizes')} or {option('boxes', 'corners')}.",
+        )
+    return "centres" if shares and not fits("sizes") and fits("centres") else "sizes"
+
+
+def _people(
+    columns: Columns, tracks: Array, edges: Array, settings: VideoSettings
+) -> tuple[Array, Array]:
+    """Which rows are people that count, and each row's score."""
+    extra = [name for name in ("7", "8") if all(columns.cells.get(name, [""]))]
+    kinds = "class" if "class" in columns.cells else None
+    if extra and not kinds:
+        kinds = next((n for n in extra if _holds_classes(columns, n, tracks, edges)), None)
+    rated = next((n for n in ("score", *extra) if n in columns.cells and n != kinds), None)
+    scores = np.ones(len(tracks))
+    if rated and all(columns.cells[rated]):
+        scores = columns.numbers(rated)
+    flagged = rated in ("score", "7") and scores.any()  # MOT's ground truth marks ignored rows
+    keep = scores != 0 if flagged else np.ones(len(tracks), bool)
+    if kinds:
+        is_truth = rated in ("score", "7") and set(scores) <= {0, 1}
+        keep &= _person_rows(columns, kinds, edges, is_truth, settings)
+    if scores.min() == scores.max():
+        scores = np.ones(len(scores))
+    elif scores.min() < 0 or scores.max() > 1:  # an older detector's own scale
+        scores = 0.5 + 0.5 * scores.argsort().argsort() / len(scores)
+    return keep, scores
+
+
+def _holds_classes(columns: Columns, name: str, tracks: Array, edges: Array) -> bool:
+    """Whether a column with no header has words, or a few whole numbers that tracks keep."""
+    kinds, codes = np.unique(columns.cells[name], return_inverse=True)
+    if any(kind[:1].isalpha() for kind in kinds):
+        return True
+    values = columns.numbers(name)
+    if len(kinds) > 20 or (values % 1).any() or not 0 <= values.min() <= values.max() <= 90:
+        return False
+    order = np.argsort(tracks, kind="stable")
+    changes = (
+        (np.diff(codes[order]) != 0) & (np.diff(tracks[order]) == 0) & (tracks[order][1:] >= 0)
+    )
+    if changes.sum() > 0.1 * len(tracks):
+        return False
+    if name == "7" and values.max() <= 1:  # MOT's flag, unless it would keep the cars
+        return values.min() == 0 and _upright(edges[values == 0]) > _upright(edges[values == 1])
+    return True
+
+
+def _upright(edges: Array) -> bool:
+    return not len(edges) or bool(np.median(boxes.heights(edges) - boxes.sides(edges)[:, 0]) > 0)
+
+
+def _person_rows(
+    columns: Columns, name: str, edges: Array, is_truth: bool, settings: VideoSettings
+) -> Array:
+    kinds = np.array([cell.lower().removesuffix(".0") for cell in columns.cells[name]])
+    found = sorted(set(kinds.tolist()))
+    if settings.person_class is not None:
+        wanted = [str(settings.person_class).lower()]
+    elif any(kind[:1].isalpha() for kind in found):
+        wanted = [kind for kind in found if kind in PEOPLE]
+    elif found == ["-1"] or (found in (["0"], ["1"])):
+        wanted = found
+    elif "0" in found and _upright(edges[kinds == "0"]):
+        wanted = ["0"]  # as most detectors number COCO's classes
+    else:
+        wanted = ["1"] if is_truth and "0" not in found else []  # as MOT16 does
+    rows: Array = np.isin(kinds, wanted)
+    require(
+        rows.any() or settings.person_class is not None,
+        f"{columns.path} has the classes {', '.join(found[:12])}. Say which is people, such as "
+        f"{option('person_class', found[0])}.",
+    )
+    if not rows.all():
+        note(f"{columns.path}: {np.count_nonzero(~rows)} row(s) of other classes are left out.")
+    return rows
 
 
 def format_mot(rows: Iterable[tuple[int, int, list[float]]]) -> str:

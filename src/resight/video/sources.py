@@ -1,124 +1,156 @@
-"""A video's tracks, from a MOT file or from a detector and a tracker."""
+"""A recording's tracks: from a detector, from a file of detections, or from a file of tracks."""
 
-import json
-from collections.abc import Iterator
+import os
+from array import array
+from collections import defaultdict, deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Executor, Future
+from contextlib import closing
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from resight.base.errors import require, require_extra
-from resight.base.progress import note, progress
+from resight.base.errors import require
+from resight.base.progress import note
 from resight.base.types import Array
-from resight.video.decode import Frame, Video
+from resight.video import boxes
+from resight.video.decode import Video
 from resight.video.detect import load_detector
-from resight.video.mot import read_mot
+from resight.video.folders import FrameFolder
+from resight.video.following import Embed, Follower, look_at
+from resight.video.frame import Frame
+from resight.video.mot import BoxFile, read_mot
+from resight.video.recording import Recording
+from resight.video.scanning import Scanner
 from resight.video.settings import VideoSettings
-from resight.video.tracks import Track, qualities
+from resight.video.tracker import Tracker
+from resight.video.tracks import CROPS, Look, Track, Trail, qualities
 
-LOST_AFTER = 1.0
-"""Seconds for which the tracker looks for someone it has lost. `link` joins longer gaps."""
-
-
-class Sighting(NamedTuple):
-    frame: Frame
-    ids: list[int]
-    boxes: Array
-    ended: list[int]
-    """Tracks that will not be seen after this frame."""
+FILE_FPS, FILE_CONFIDENCE = 10.0, 0.55
+"""The defaults for a file of detections."""
 
 
-def tracks_of(video: Video, settings: VideoSettings, journal: Path, device: str) -> Iterator[Track]:
-    """Each track as soon as it ends. Only the tracks in view are held in memory."""
-    active: dict[int, Track] = {}
-    with progress(Path(video.path).name, video.frames, "frames") as advance:
+class Progress(NamedTuple):
+    tracks: list[Track]
+    """Those that are now finished."""
+    settled: float
+    """Every track that begins before this second has been given out."""
 
-        def frames() -> Iterator[Frame]:
-            for frame in video:
-                advance(1)
-                yield frame
 
-        if settings.tracks:
-            sightings = _from_file(frames(), Path(settings.tracks))
+class Tools(NamedTuple):
+    embed: Embed
+    pool: Executor
+    """Where crops are embedded."""
+    device: str | None
+    advance: Callable[[int], None]
+    """Is told the number of each frame that is reached."""
+    is_stored: Callable[[int, Array, Array], bool] = lambda id, frames, boxes: False
+    """Whether a file's track, with these frames and boxes, needs no work."""
+
+
+def open_recording(path: str, rate: float | None = None) -> Recording:
+    return FrameFolder(path, rate) if os.path.isdir(path) else Video(path, rate)
+
+
+def tracks_of(
+    video: Recording, settings: VideoSettings, tools: Tools, since: float = 0
+) -> Generator[Progress, None, None]:
+    """The tracks from a time on, each soon after it ends, so that memory stays level."""
+    if path := settings.tracks or settings.detections:
+        table = read_mot(Path(path), video.size(), settings)
+        if table.tracks is not None:
+            yield from _given(video, table, tools)
         else:
-            sightings = _tracked(_detections(frames(), settings, journal, device), settings)
-        for frame, ids, boxes, ended in sightings:
-            for number, box, quality in zip(
-                ids, boxes, qualities(boxes, frame.width, frame.height)
-            ):
-                active.setdefault(number, Track(number)).observe(frame, box, quality)
-            yield from (track for number in ended if (track := active.pop(number)).frames)
-    yield from (track for track in active.values() if track.frames)
+            tracker = Tracker(settings.confidence or FILE_CONFIDENCE, pauses=False)
+            given = _detections(video, table, settings.fps or FILE_FPS, since)
+            yield from _followed(video, given, tracker, tools)
+        if len(table.frames) and table.frames[-1] > video.length:
+            require(
+                table.frames[0] <= video.length,
+                f"None of the frames in {path} is in the video. Is it this video's file?",
+            )
+            note(f"{path} goes on to frame {table.frames[-1]}, past the end of the video.")
+        return
+    detector = load_detector(settings.detector, tools.device)
+    scanner = Scanner(detector, settings.confidence or detector.confidence)
+    frames = video.sample(settings.fps or detector.fps, since, scanner.moved)
+    with closing(scanner.scan(frames)) as seen:  # its threads must end before the file is closed
+        yield from _followed(video, seen, Tracker(scanner.confidence), tools)
 
 
-def _from_file(frames: Iterator[Frame], path: Path) -> Iterator[Sighting]:
-    table = read_mot(path)
-    numbers, ids = table[:, :2].astype(int).T.copy()
-    last, done = dict(zip(ids.tolist(), numbers.tolist())), 0
-    for frame in frames:
-        rows = slice(done, int(numbers.searchsorted(frame.number, "right")))
-        here, done = ids[rows].tolist(), rows.stop
-        yield Sighting(frame, here, table[rows, 2:], [n for n in here if last[n] == frame.number])
-    require(done, f"None of the frames in {path} is in the video. Is it this video's file?")
-    if done < len(table):
-        note(f"{path} goes on to frame {numbers[-1]}, past the end of the video.")
+def _followed(
+    video: Recording, seen: Iterable[tuple[Frame, Array, bool]], tracker: Tracker, tools: Tools
+) -> Iterator[Progress]:
+    follower = Follower(tools.embed, tools.pool, tracker)
+    for frame, rows, changed in seen:
+        tools.advance(frame.number)
+        yield Progress(follower.update(frame, rows, changed), follower.settled)
+    yield Progress(follower.finish(video.length, video.seconds), follower.settled)
+    if follower.fixtures:
+        note(f"{video.path}: {follower.fixtures} track(s) of things that never move are left out.")
+
+
+def _rows_by_frame(table: BoxFile) -> dict[int, slice]:
+    numbers, firsts = np.unique(table.frames, return_index=True)
+    bounds = pairwise([*firsts.tolist(), len(table.frames)])
+    return {number: slice(*ends) for number, ends in zip(numbers.tolist(), bounds)}
 
 
 def _detections(
-    frames: Iterator[Frame], settings: VideoSettings, journal: Path, device: str
-) -> Iterator[tuple[Frame, Array]]:
-    """Boxes in some of the frames. They go to a journal, from which an interrupted run replays."""
-    due = 0.0
-    with journal.open("a+b") as stream:
-        stream.seek(0)
-        for frame in frames:
-            if frame.seconds < due - 1e-3:
-                continue
-            due = max(due + 1 / settings.fps, frame.seconds + 0.5 / settings.fps)
-            if (line := stream.readline()).endswith(b"\n"):
-                yield frame, np.array(json.loads(line), np.float32).reshape(-1, 5)
-                continue
-            found = load_detector(settings.detector, device)(frame.pixels, settings.confidence / 2)
-            stream.truncate(stream.tell() - len(line))
-            stream.seek(0, 2)
-            stream.write(json.dumps(found.tolist()).encode() + b"\n")
-            stream.flush()
-            yield frame, found
+    video: Recording, table: BoxFile, fps: float, since: float
+) -> Iterator[tuple[Frame, Array, bool]]:
+    by_frame, step = _rows_by_frame(table), max(1, round(video.rate / fps))
+    numbers = set({(number - 1) // step: number for number in reversed(by_frame)}.values())
+    rows = np.column_stack([table.boxes, table.scores])
+    for frame in video.pick(numbers | set(table.frames[-1:].tolist()), array("d")):
+        if frame.seconds >= since:
+            yield frame, boxes.suppress_doubles(rows[by_frame[frame.number]], 0.6), True
 
 
-def _tracked(
-    detections: Iterator[tuple[Frame, Array]], settings: VideoSettings
-) -> Iterator[Sighting]:
-    require_extra("video", "trackers")
-    from supervision import Detections
-    from trackers import ByteTrackTracker
+def _given(video: Recording, table: BoxFile, tools: Tools) -> Iterator[Progress]:
+    """Only the frames that give a track one of its crops are decoded."""
+    assert table.tracks is not None
+    width, height = video.size()
+    worth = np.zeros(len(table.frames))
+    for rows in _rows_by_frame(table).values():
+        worth[rows] = qualities(table.boxes[rows], width, height)
+    inside = boxes.shared_area(table.boxes.round(), np.array([0, 0, width, height])) > 0
+    inside &= table.frames <= (_count_frames(video.path) if len(table.frames) else 0)
+    members, wanted = defaultdict(list), defaultdict(list)
+    for row in np.flatnonzero(inside).tolist():
+        members[int(table.tracks[row])].append(row)
+    for track, own in members.items():
+        if tools.is_stored(table.ids[track], table.frames[own], table.boxes[own]):
+            continue
+        for share in np.array_split(own, min(CROPS, len(own))):
+            best = share[worth[share].argmax()]
+            wanted[int(table.frames[best])].append((track, best))
 
-    patience = max(LOST_AFTER, 2.5 / settings.fps)
-    tracker = ByteTrackTracker(
-        lost_track_buffer=round(30 * patience),
-        frame_rate=settings.fps,
-        track_activation_threshold=settings.confidence,
-        high_conf_det_threshold=settings.confidence,
-    )
-    last_seen: dict[int, float] = {}
-    numbers: dict[int, int] = {}  # a track that has ended is never added to
-    count = 0
-    for frame, found in detections:
-        boxes = Detections(found[:, :4], confidence=found[:, 4])
-        boxes = tracker.update(boxes, timestamp=frame.seconds)
-        assert boxes.tracker_id is not None
-        confirmed = boxes.tracker_id >= 0
-        here = boxes.tracker_id[confirmed].tolist()
-        for own in here:
-            if own not in numbers:
-                numbers[own] = count = count + 1
-            last_seen[own] = frame.seconds
-        lost = [own for own in numbers if frame.seconds - last_seen[own] > 2 * patience]
-        yield Sighting(
-            frame,
-            [numbers[own] for own in here],
-            boxes.xyxy[confirmed],
-            [numbers[own] for own in lost],
-        )
-        for own in lost:
-            del numbers[own], last_seen[own]
+    times = array("d")
+    looks: dict[int, list[Future[Look]]] = defaultdict(list)
+
+    def finished(until: int) -> Iterator[Track]:
+        for track in [each for each in looks if table.frames[members[each][-1]] <= until]:
+            own = members[track]
+            numbers = table.frames[own].astype(np.int32)
+            seconds = np.array([times[number - 1] for number in numbers])
+            trail = Trail(numbers, seconds, table.boxes[own].astype(np.float32))
+            seen = [look.result() for look in looks.pop(track)]
+            yield Track(table.ids[track], trail, seen)
+
+    for frame in video.pick(wanted, times):
+        tools.advance(frame.number)
+        for track, row in wanted[frame.number]:
+            if crop := frame.crop(table.boxes[row]):
+                job = tools.embed, frame.seconds, float(worth[row]), crop
+                looks[track].append(tools.pool.submit(look_at, *job))
+        yield Progress(list(finished(frame.number - 1)), 0)
+    yield Progress(list(finished(2**31)), video.seconds)
+
+
+def _count_frames(path: str) -> int:
+    with open_recording(path) as again:
+        deque(again.pick((), array("d")), 0)
+        return again.length

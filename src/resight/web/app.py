@@ -2,9 +2,8 @@
 
 import socket
 from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import uvicorn
 from fastapi import Depends, FastAPI, HTTPException, Query, Request
@@ -18,7 +17,8 @@ from resight.base.errors import ResightError, require
 from resight.base.progress import note
 from resight.data.pictures import crop
 from resight.gallery.entries import Entry, Filter
-from resight.gallery.gallery import Gallery, Match, overall_verdict
+from resight.gallery.gallery import Gallery
+from resight.gallery.searching import Match, Matches, overall_verdict
 from resight.metrics.thresholds import Verdict
 from resight.web.guard import MAX_UPLOAD, Guard, is_loopback
 
@@ -38,6 +38,13 @@ class Found(BaseModel):
     site_wide: bool = False
     matches: list[Match]
     judged: dict[str, bool] = {}
+    threshold: float | None
+    searched: int
+    untimed: int
+
+    @classmethod
+    def of(cls, found: Matches, matches: list[Match], **more: Any) -> "Found":
+        return cls(verdict=overall_verdict(matches), matches=matches, **vars(found), **more)
 
 
 class Selection(BaseModel):
@@ -57,8 +64,8 @@ class Judgement(BaseModel):
 def _filter(
     in_camera: Annotated[list[str] | None, Query()] = None,
     person: str | None = None,
-    since: datetime | None = None,
-    until: datetime | None = None,
+    since: str | None = None,
+    until: str | None = None,
 ) -> Filter:
     return Filter(person, in_camera or (), None, since, until)
 
@@ -90,10 +97,9 @@ def create_app(gallery: Gallery, token: str | None = None) -> FastAPI:
     @app.get("/api/gallery")
     def summary() -> Summary:
         calibration = gallery.calibration
-        cameras = gallery.store.select(["camera"])["camera"].unique().drop_null().to_pylist()
         return Summary(
             entries=len(gallery),
-            cameras=sorted(cameras),
+            cameras=gallery.cameras(),
             model_cameras=list(gallery.embedder.model.cameras),
             false_match_rate=calibration.rate if calibration else None,
             max_upload=MAX_UPLOAD,
@@ -113,16 +119,16 @@ def create_app(gallery: Gallery, token: str | None = None) -> FastAPI:
         def work() -> Found:
             matches = gallery.search(crop(picture, _numbers(box)), top, camera=camera, where=where)
             site_wide = gallery.embedder.is_site_wide(camera)
-            return Found(verdict=overall_verdict(matches), site_wide=site_wide, matches=matches)
+            return Found.of(matches, list(matches), site_wide=site_wide)
 
         return await run_in_threadpool(work)
 
     @app.get("/api/entries/{id}/similar")
     def similar(id: Annotated[str, Depends(existing)], where: Where, top: Top = 24) -> Found:
         """Search from an entry. `judged` holds the judgements made against it."""
-        matches = gallery.search_vector(gallery.vectors([id])[0], top + 1, where)
-        matches = [match for match in matches if match.id != id][:top]
-        return Found(verdict=overall_verdict(matches), matches=matches, judged=gallery.judged(id))
+        found = gallery.search_vector(gallery.vectors([id])[0], top + 1, where)
+        matches = [match for match in found if match.id != id][:top]
+        return Found.of(found, matches, judged=gallery.judged(id))
 
     @app.get("/api/entries/{id}/crop")
     def picture(id: Annotated[str, Depends(existing)]) -> Response:

@@ -1,5 +1,6 @@
 """Fitting the same/different threshold to a site."""
 
+import os
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -11,7 +12,6 @@ from resight.data.layouts import read_dataset
 from resight.data.own import Folders
 from resight.data.samples import Dataset, Sample, digest, knows_cameras, people_digest
 from resight.gallery.gallery import Gallery
-from resight.gallery.knowledge import gather_knowledge
 from resight.inference.embedder import Embedder, load
 from resight.metrics.neighbours import pair_similarity
 from resight.metrics.thresholds import (
@@ -20,7 +20,7 @@ from resight.metrics.thresholds import (
     calibrate_labelled,
     calibrate_pairs,
 )
-from resight.spec.modelfile import BUILT_IN, Model, ModelSource, locate
+from resight.spec.modelfile import BUILT_IN, Model, ModelSource, locate, read_model
 
 
 def calibrate(
@@ -53,6 +53,12 @@ def calibrate(
             "This model's file is shared. Store the threshold with --out MODEL or --gallery DIR.",
         )
     embedder = load(model, device) if gallery is None else gallery.embedder
+    require(
+        out is None
+        or not os.path.exists(out)
+        or read_model(out).fingerprint == embedder.model.fingerprint,
+        f"{out} is another model, so it is left alone. Give another name.",
+    )
     if data is not None:
         calibration = _from_pictures(embedder, read_dataset(data, folders), rate)
     else:
@@ -93,8 +99,8 @@ def _labelled(vectors: Array, samples: list[Sample], rate: float) -> Calibration
 
 
 def _from_gallery(gallery: Gallery, rate: float) -> Calibration:
-    known = gather_knowledge(gallery.store)
-    rows = [row for row, entry in enumerate(known.entries) if entry.person]
+    known = gallery.knowledge()
+    rows = [row for row, name in enumerate(known.names) if name]
     named = [Sample(e.path, e.person, e.camera) for e in (known.entries[row] for row in rows)]
     people = len({sample.person for sample in named})
     # Rejected matches were picked for their high scores, so they only make the threshold safer.

@@ -66,16 +66,15 @@ def _same_person(samples: Sequence[Sample]) -> Array:
 
 def _from_gallery(source: Path, rng: np.random.Generator) -> Pool:
     """A track's crops are one person, and names, judgements and being seen together all count."""
-    from resight.gallery.entries import among
+    from resight.gallery.entries import Filter
     from resight.gallery.gallery import Gallery
-    from resight.gallery.knowledge import gather_knowledge
 
     gallery = Gallery(source)
-    table = gallery.store.select(["id", "track"]).sort_by("id")
-    cost = np.where(table["track"].is_null().to_numpy(), 1, 4)
-    order = rng.permutation(len(table))
-    ids = table["id"].take(order[np.cumsum(cost[order]) <= MOST_PICTURES]).to_pylist()
-    known, crops = gather_knowledge(gallery.store, among("id", ids)), gallery.crops(ids)
+    entries = sorted(gallery.entries(), key=lambda entry: entry.id)
+    cost = np.array([1 if entry.track is None else 4 for entry in entries])
+    order = rng.permutation(len(entries))
+    ids = [entries[row].id for row in order[np.cumsum(cost[order]) <= MOST_PICTURES]]
+    known, crops = gallery.knowledge(Filter(ids=ids)), gallery.crops(ids)
     own = [crops[entry.id][:4] for entry in known.entries]
     owner = np.repeat(np.arange(len(own)), [len(each) for each in own])
     first = np.searchsorted(owner, np.arange(len(own)))

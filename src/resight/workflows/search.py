@@ -1,7 +1,7 @@
 """Searching a gallery with files, and the forms that the results take."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from resight.base.errors import require
@@ -11,7 +11,8 @@ from resight.data.own import list_files
 from resight.data.pictures import Picture, crop
 from resight.data.tables import to_csv
 from resight.gallery.entries import Entry, Filter
-from resight.gallery.gallery import Gallery, Match, overall_verdict
+from resight.gallery.gallery import Gallery
+from resight.gallery.searching import Matches, overall_verdict
 from resight.metrics.thresholds import Verdict
 
 Box = Sequence[float]
@@ -23,7 +24,7 @@ class Result:
     query: str
     pictures: list[Picture]
     box: Box | None
-    matches: list[Match]
+    matches: Matches
     site_wide: bool
     """Whether an adapted model lacked statistics for the query's camera."""
 
@@ -31,13 +32,29 @@ class Result:
     def verdict(self) -> Verdict | None:
         return overall_verdict(self.matches)
 
+    @property
+    def basis(self) -> str:
+        """What the verdicts rest on, and what a filter on time could not judge."""
+        found, sentences = self.matches, []
+        if found.threshold is not None:
+            sentences.append(
+                f"The threshold is {found.threshold:.3f}, for {found.searched:,} entries searched; "
+                "it rises with their number."
+            )
+        if found.untimed:
+            sentences.append(f"{found.untimed:,} entries have no known time, and were left out.")
+        return " ".join(sentences)
+
     def as_dict(self) -> dict[str, Any]:
         values = {"query": self.query, "box": self.box, "verdict": self.verdict}
+        values |= {
+            name: getattr(self.matches, name) for name in ("threshold", "searched", "untimed")
+        }
         return values | {"site_wide": self.site_wide, "matches": list(map(as_dict, self.matches))}
 
 
 def as_dict(entry: Entry) -> dict[str, Any]:
-    return asdict(entry) | {"time": entry.time and entry.time.isoformat(timespec="milliseconds")}
+    return vars(entry) | {"time": entry.time and entry.time.isoformat(timespec="milliseconds")}
 
 
 def search_files(
@@ -49,10 +66,10 @@ def search_files(
     where: Filter = Filter(),
     together: bool = False,
     box: Box | None = None,
-    detector: str | None = None,
+    detector: StrPath | bool | None = None,
 ) -> list[Result]:
     """A result for each picture, for all `together` as one person, or for each person that the
-    `detector` finds in each."""
+    `detector` finds in each. True is the default detector."""
     gallery.store.require()
     found = [sample.path for sample in list_files(paths)]
     require(found, "There are no pictures under those paths.")
@@ -63,7 +80,8 @@ def search_files(
     if detector:
         from resight.video.detect import detect_people
 
-        queries = [(p, b) for p in found for b in detect_people(p, detector, device=gallery.device)]
+        name = None if detector is True else detector
+        queries = [(p, b) for p in found for b in detect_people(p, name, device=gallery.device)]
         for path in set(found) - {path for path, _ in queries}:
             note(f"Nobody was detected in {path}.")
     pictures: list[Picture] = [path if own is None else crop(path, own) for path, own in queries]

@@ -39,7 +39,8 @@ async function search() {
       : "This gallery is empty. Add pictures or videos with resight index.";
     return;
   }
-  const time = (input) => input.value && new Date(input.value).toISOString();
+  // Without its seconds, a time stands for its whole minute.
+  const time = (input) => input.value && `${new Date(input.value).toISOString().slice(0, 16)}Z`;
   const values = { in_camera: $("#camera").value, since: time($("#since")), until: time($("#until")) };
   if (query.file) Object.assign(values, { box: $("#box-text").value.trim(), camera: $("#own-camera").value });
   const parameters = new URLSearchParams(Object.entries(values).filter(([, value]) => value));
@@ -55,6 +56,8 @@ async function search() {
     $("#status").textContent = !found.matches.length ? "No entry matches the filters." : [
       `The ${found.matches.length} closest entries.`,
       VERDICTS[found.verdict],
+      found.threshold !== null && `The threshold is ${found.threshold.toFixed(3)} for ${found.searched.toLocaleString()} entries searched.`,
+      found.untimed > 0 && `${found.untimed.toLocaleString()} entries have no known time, and were left out.`,
       found.site_wide && "Say which camera took the picture for better scores.",
     ].filter(Boolean).join(" ");
   } catch (error) {
@@ -73,7 +76,7 @@ function card(match) {
   $(".score", item).textContent = match.score.toFixed(3);
   $(".verdict", item).textContent = match.verdict ?? "";
   $(".verdict", item).classList.toggle("same", match.verdict === "same");
-  $(".who", item).textContent = match.person ?? match.linked ?? "";
+  $(".who", item).textContent = match.guess ? `${match.person}?` : match.person ?? match.linked ?? "";
   $(".where", item).textContent = `${where(match)}\n${when(match)}`;
   $(".picture", item).onclick = guarded(async () => {
     await start({ id: match.id, anchor: match.id }, cropUrl(match.id));

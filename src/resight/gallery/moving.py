@@ -1,0 +1,67 @@
+"""Embedding stored crops again: with another model, or for another camera."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from resight.base.progress import note, progress
+from resight.base.threads import batched
+from resight.base.types import Array
+from resight.gallery.catalogue import LISTED, listed
+from resight.gallery.sources import Source, entries_of
+from resight.gallery.store import Session, Store
+from resight.inference.embedder import Embedder
+from resight.metrics.neighbours import unit
+
+
+def pooled(vectors: Array) -> tuple[Array, float | None]:
+    """One vector for a track's crops, and the mean cosine between them."""
+    total, count = vectors.sum(axis=0), len(vectors)
+    steadiness = float(total @ total - count) / (count * (count - 1)) if count > 1 else None
+    return unit(total[None])[0], steadiness
+
+
+def _embed_again(db: Session, embedder: Embedder, numbers: Sequence[int]) -> Array:
+    query = f"SELECT number, camera FROM entries WHERE number IN {LISTED}"
+    cameras, crops = dict(db.rows(query, listed(numbers))), db.crops(numbers)
+    vectors = embedder.embed(
+        [crop for number in numbers for crop in crops[number]],
+        [cameras[number] for number in numbers for _ in crops[number]],
+    )
+    groups = np.split(vectors, np.cumsum([len(crops[number]) for number in numbers])[:-1])
+    means, steadiness = zip(*map(pooled, groups))
+    db.run_each("UPDATE entries SET steadiness = ? WHERE number = ?", zip(steadiness, numbers))
+    return np.array(means)
+
+
+def set_camera(db: Session, embedder: Embedder, source: Source, camera: str | None) -> None:
+    if camera in (None, source.camera):
+        return
+    db.update("sources", source.number, camera=camera)
+    db.run("UPDATE entries SET camera = ? WHERE source = ?", camera, source.number)
+    numbers = sorted(entries_of(db, [source.number]))
+    if embedder.model.cameras and numbers:
+        db.vectors.write(np.array(numbers), _embed_again(db, embedder, numbers))
+
+
+def move(store: Store, embedder: Embedder) -> int:
+    """Embed every stored crop with another model. Until that is done, the old one stays in use."""
+    model = embedder.model.fingerprint
+    with store.writing() as db:
+        if db.setting("model") == model:
+            return 0
+        if db.setting("calibration"):
+            note("The threshold belonged to the old model. Run resight calibrate again.")
+        db.set(model=model, dimensions=embedder.dimensions, coded=False, calibration=None)
+        db.set(unswept="entries", linked=(db.setting("linked") or {}) | {"stale": True})
+        embedder.portable_model().save(store.model_path(model))
+        vectors, numbers = db.vectors, db.column("SELECT number FROM entries ORDER BY number")
+        vectors.path.unlink(missing_ok=True)
+        if vectors.rows:
+            vectors.write(np.array([vectors.rows - 1]), np.zeros((1, vectors.dimensions)))
+        with progress("Embedding", len(numbers)) as advance:
+            for chunk in batched(numbers, 1024):
+                vectors.write(np.array(chunk), _embed_again(db, embedder, chunk))
+                advance(len(chunk))
+        db.keep_search_fast()
+    return len(numbers)

@@ -1,0 +1,122 @@
+"""What a recording's file needs: nothing, its rest, its tracks anew, or a source of its own."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from resight.base.progress import note
+from resight.gallery import clips, sources
+from resight.gallery.clips import Clip
+from resight.gallery.forgetting import oldest_kept
+from resight.gallery.recipes import Recipe, recipe_for
+from resight.gallery.sources import Source
+from resight.gallery.store import Session, Store
+from resight.inference.embedder import Embedder
+from resight.video.settings import VideoSettings
+from resight.video.sources import open_recording
+
+OVERLAP = 3.0
+"""Seconds that are read again where a recording goes on, to pick up the people in view."""
+NEW = Source(
+    0, True, None, None, None, None, False, None, False, None, 0, 0, False, None, None, None
+)
+
+NoWork = Literal["unchanged", "forgotten", "expired"]
+
+
+@dataclass
+class Job:
+    clip: Clip
+    source: Source
+    """With its new labels. The number of a source that is not yet stored is 0."""
+    recipe: Recipe
+    since: float = 0.0
+    """Where to go on from. At 0, the new tracks take the place of any that there are."""
+    predecessor: Source | None = None
+    """What the file held before, if that was other footage or the same coded anew."""
+    time_from: str = ""
+
+
+def place_if_known(db: Session, clip: Clip) -> None:
+    """Record the file's path, if the gallery has its content."""
+    same = sources.sources_with(db, clip.content or "")
+    source = sources.choose(db, clip.found.path, same, clip.labels)
+    if source and (source.path or not _is_forgotten(db, source, clip)):
+        sources.attach(db, source.number, clip.found, clip.stamp, clip.device)
+
+
+def _is_forgotten(db: Session, source: Source | None, clip: Clip) -> bool:
+    if source and not source.path and source.finished:
+        return True
+    if clip.content or not source:
+        return sources.is_blocked(db, clip.content or "")
+    query = "SELECT 1 FROM contents WHERE source = ? AND content NOT IN (SELECT * FROM blocked)"
+    return not db.value(query, source.number)
+
+
+def plan(store: Store, embedder: Embedder, clip: Clip, settings: VideoSettings) -> Job | NoWork:
+    path = clip.found.path
+    with store.reading() as db:
+        here = sources.source_at(db, path)
+        is_placed = db.value("SELECT stamp FROM files WHERE path = ?", path) == clip.stamp
+        same = sources.sources_with(db, clip.content or "")
+        source = here if is_placed else sources.choose(db, path, same, clip.labels)
+        if _is_forgotten(db, source, clip):
+            note(f"{path} shows someone who was forgotten, so it is not indexed again.")
+            return "forgotten"
+    if source is None:
+        return _for_new_content(store, clip if clip.content else clip.with_content(), settings)
+
+    known = Recipe.from_json(source.recipe)
+    recipe, wanted = (
+        recipe_for(clip.found, settings, known),
+        clips.relabelled(source, clip, settings),
+    )
+    only_moved = recipe.same_as(known) and recipe != known
+    if wanted != source or not is_placed or only_moved:
+        with store.writing(embedder.model.fingerprint) as db:
+            sources.attach(db, source.number, clip.found, clip.stamp, clip.device)
+            clips.relabel(db, embedder, source, wanted, clip.found)
+            if only_moved:
+                db.update("sources", source.number, recipe=recipe.to_json())
+    if source.finished and recipe.same_as(known):
+        return "unchanged"
+    return Job(clip, wanted, recipe, _resume_at(source, recipe))
+
+
+def _resume_at(source: Source, recipe: Recipe) -> float:
+    known = Recipe.from_json(source.recipe)
+    goes_on = source.settled and recipe.way != "tracks" and recipe.same_as(known)
+    return max(source.settled - OVERLAP, 1e-6) if goes_on else 0.0
+
+
+def _for_new_content(store: Store, clip: Clip, settings: VideoSettings) -> Job | NoWork:
+    path = clip.found.path
+    with store.reading() as db:
+        alike = sources.read_sources(db, "head = ? AND NOT outdated", clip.head)
+    pieces, digests = clips.footage_digests(path, {source.pieces or 0 for source in alike})
+    with store.reading() as db:
+        here, oldest = sources.source_at(db, path), oldest_kept(db)
+        shorter = [s for s in alike if s.pieces and digests.get(s.pieces) == s.footage]
+        grown = sources.choose(db, path, shorter, clip.labels)
+        predecessor = here if here and not sources.is_at_hand(db, here.number, path) else None
+    footage = {"head": clip.head, "footage": digests.get(pieces), "pieces": pieces}
+    if grown:
+        recipe = recipe_for(clip.found, settings, Recipe.from_json(grown.recipe))
+        source = clips.relabelled(grown, clip, settings)._replace(**footage)  # type: ignore[arg-type]
+        return Job(clip, source, recipe, _resume_at(grown, recipe))
+
+    source = NEW._replace(**footage)  # type: ignore[arg-type]
+    if here:
+        typed = here.time if here.typed_time and predecessor else None
+        source = source._replace(camera=here.camera, time=typed, typed_time=typed is not None)
+    source = clips.relabelled(source, clip, settings)
+    time_from = "" if source.typed_time else "its path"
+    with open_recording(path) as video:
+        if source.time is None and video.created:
+            source, time_from = source._replace(time=video.created.timestamp()), "its tags"
+        if source.time and video.expected and source.time + video.expected / video.rate < oldest:
+            return "expired"
+    if source.time is None and predecessor:
+        source, time_from = source._replace(time=predecessor.time), ""
+    recipe = recipe_for(clip.found, settings, here and Recipe.from_json(here.recipe))
+    return Job(clip, source, recipe, 0, predecessor, time_from)

@@ -1,0 +1,89 @@
+"""The pairs of vectors that score above a threshold, in time that grows with their number."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from resight.base.types import Array
+from resight.metrics.neighbours import pair_similarity, unit
+
+COMPARED = 20_000
+"""Each query meets about this many vectors: all of them, or those of the cells nearest to it."""
+CELL = 512
+SKETCH, SLACK = 128, 0.08
+"""Among more, a first pass takes so many principal components, at a threshold so much lower."""
+ROWS = 512
+
+
+def close_pairs(queries: Array, vectors: Array, threshold: float, k: int) -> tuple[Array, Array]:
+    """Each query's k nearest vectors above the threshold: pairs [E, 2] and scores, best first."""
+    if len(queries) * len(vectors) <= COMPARED**2:
+        blocks = (
+            np.arange(n, min(n + 8 * CELL, len(vectors))) for n in range(0, len(vectors), 8 * CELL)
+        )
+        meetings = ((np.arange(len(queries)), block) for block in blocks)
+        rows, columns = _above(queries, vectors, meetings, threshold, k)
+    else:
+        sample = vectors[:: max(1, len(vectors) // COMPARED)]
+        axes = np.ascontiguousarray(np.linalg.eigh(sample.T @ sample)[1][:, -SKETCH:])
+        sketches = unit(vectors @ axes)
+        asking = sketches if queries is vectors else unit(queries @ axes)
+        rows, columns = _above(asking, sketches, _cells(asking, sketches), threshold - SLACK, k)
+    scores = pair_similarity(queries, rows, columns, vectors)
+    order = np.lexsort((-scores, rows))
+    rank = np.arange(len(order)) - np.searchsorted(rows[order], rows[order])
+    order = order[(rank < k) & (scores[order] > threshold)]
+    order = order[np.argsort(-scores[order], kind="stable")]
+    return np.column_stack([rows[order], columns[order]]), scores[order]
+
+
+def _above(
+    queries: Array, vectors: Array, meetings: Iterator[tuple[Array, Array]], least: float, k: int
+) -> tuple[Array, Array]:
+    found = [(np.empty(0, np.int64), np.empty(0, np.int64))]
+    for asking, members in meetings:
+        block = np.ascontiguousarray(vectors[members].T)
+        for first in range(0, len(asking), ROWS):
+            rows = asking[first : first + ROWS]
+            scores = queries[rows] @ block
+            hits = np.flatnonzero(scores > least)
+            if len(hits) > k * len(rows):
+                floor = np.partition(scores, -k, axis=1)[:, -k, None]
+                hits = np.flatnonzero((scores > least) & (scores >= floor))
+            row, column = np.divmod(hits, len(members))
+            first_few = np.arange(len(row)) - np.searchsorted(row, row) < 4 * k  # of equal ones
+            found.append((rows[row[first_few]], members[column[first_few]]))
+    rows, columns = map(np.concatenate, zip(*found))
+    return rows, columns
+
+
+def _cells(queries: Array, vectors: Array) -> Iterator[tuple[Array, Array]]:
+    """The queries that look into each cell of a k-means, and the cell's vectors."""
+    rng, count = np.random.default_rng(0), max(1, len(vectors) // CELL)
+    sample = vectors[rng.permutation(len(vectors))[: 64 * count]]
+    centres = sample[:count]
+    for _ in range(4):
+        sums = centres * 1e-3
+        np.add.at(sums, _nearest(sample, centres, 1)[:, 0], sample)
+        centres = unit(sums)
+    probes = min(count, COMPARED // CELL)
+    members, asking = _nearest(vectors, centres, 1), _nearest(queries, centres, probes)
+    for cell in zip(_by_cell(asking, count), _by_cell(members, count)):
+        if len(cell[1]):
+            yield cell
+
+
+def _nearest(vectors: Array, centres: Array, count: int) -> Array:
+    found = np.empty((len(vectors), count), np.int32)
+    for first in range(0, len(vectors), ROWS):
+        scores = vectors[first : first + ROWS] @ centres.T
+        best = scores.argmax(1)[:, None] if count == 1 else np.argpartition(scores, -count)
+        found[first : first + ROWS] = best[:, -count:]
+    return found
+
+
+def _by_cell(cells: Array, count: int) -> list[Array]:
+    """The rows that list each cell."""
+    flat = cells.ravel().astype(np.min_scalar_type(count))
+    rows = np.argsort(flat, kind="stable") // cells.shape[1]
+    return np.split(rows, np.cumsum(np.bincount(flat, minlength=count))[:-1])

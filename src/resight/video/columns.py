@@ -1,0 +1,140 @@
+"""The cells of a track or detection file, by what each column means."""
+
+import csv
+import io
+import re
+from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
+from pathlib import Path
+
+import numpy as np
+
+from resight.base.errors import ResightError, require
+from resight.base.types import Array
+from resight.data.tables import read_text
+
+MOT = ("frame", "id", "left", "top", "width", "height")
+NAMES = {
+    "frame": "frame frameid frameidx frameindex framenumber frameno framenum framenr",
+    "id": "trackid trackerid objectid personid targetid identity track id",
+    "left": "left x1 xmin minx xtl tlx topleftx",
+    "top": "top y1 ymin miny ytl tly toplefty",
+    "right": "right x2 xmax maxx xbr brx",
+    "bottom": "bottom y2 ymax maxy ybr bry",
+    "x centre": "xcenter xcentre centerx centrex cx xc xmid midx",
+    "y centre": "ycenter ycentre centery centrey cy yc ymid midy",
+    "x": "x",
+    "y": "y",
+    "width": "width w",
+    "height": "height h",
+    "score": "conf confidence score",
+    "class": "classname class cls classid label category categoryid",
+}
+"""What headers call each column, in lower case and without punctuation or a leading "box"."""
+FORMS = (
+    {"left", "top", "width", "height"},
+    {"left", "top", "right", "bottom"},
+    {"x centre", "y centre", "width", "height"},
+)
+
+
+@dataclass(frozen=True)
+class Columns:
+    path: Path
+    cells: dict[str, list[str]]
+    """By meaning. Without a header, the seventh and later columns are "7", "8" and so on."""
+    lines: list[int]
+    named: bool
+
+    def numbers(self, name: str) -> Array:
+        # With another separator, a comma can only be a decimal mark.
+        cells = [cell.replace(",", ".") for cell in self.cells[name]]
+        try:
+            found = np.array(cells, float)
+        except ValueError:
+            found = np.array([float(c) if _is_number(c) else np.nan for c in cells])
+        if len(bad := np.flatnonzero(~np.isfinite(found))):
+            raise self.refusal(int(bad[0]), name, "a number")
+        return found
+
+    def whole_numbers(self, name: str) -> list[int]:
+        """Exact at any size, which floats are not."""
+        values: dict[str, int] = {}
+        for row, cell in enumerate(self.cells[name]):
+            if cell not in values:
+                try:
+                    value = Decimal(cell.replace(",", "."))
+                    whole = value.is_finite() and value.adjusted() < 40 and value == int(value)
+                except InvalidOperation:
+                    whole = False
+                if not whole:
+                    raise self.refusal(row, name, "a whole number")
+                values[cell] = int(value)
+        return [values[cell] for cell in self.cells[name]]
+
+    def refusal(self, row: int, name: str, expected: str) -> ResightError:
+        column = f"column {name}" if name.isdigit() else f"the {name}"
+        found = self.cells[name][row]
+        return ResightError(
+            f"{self.path}, line {self.lines[row]}: {column} must be {expected}, not {found!r}."
+        )
+
+
+def read_columns(path: Path) -> Columns:
+    text = read_text(path)
+    last_lines = "\n".join(text.strip().splitlines()[-20:])
+    separator = max(";\t|,", key=lambda each: last_lines.count(each) * (1 if each == "," else 2))
+    separator = separator if separator in last_lines else " "
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    header: list[str] = []
+    rows: list[list[str]] = []
+    lines, titles = [], 0
+    for line in reader:
+        cells = [cell.strip() for cell in line]
+        if not any(cells) or cells == header:
+            continue
+        if not rows and sum(map(_is_number, cells)) < 4:
+            header = cells if sum(map(bool, cells)) >= 5 else header
+            titles += 1
+        elif not cells[0].startswith("#"):
+            rows.append(cells)
+            lines.append(reader.line_num)
+    require(rows or header or not titles, f"{path} has no rows of {', '.join(MOT)}.")
+    places = _places(path, header)
+    named = bool(places)
+    if not named:
+        first = min((next(n for n, cell in enumerate(row) if cell) for row in rows), default=0)
+        width = min((len(row) - (row[-1] == "") for row in rows), default=0)
+        names = [*MOT, *map(str, range(7, width - first + 1))]
+        places = {name: first + place for place, name in enumerate(names)}
+    cells_of = {
+        name: [row[place] if place < len(row) else "" for row in rows]
+        for name, place in places.items()
+    }
+    return Columns(path, cells_of, lines, named)
+
+
+def _is_number(cell: str) -> bool:
+    return bool(re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", cell, re.IGNORECASE))
+
+
+def _places(path: Path, header: list[str]) -> dict[str, int]:
+    """Where each column is. Empty for a header that shows nothing but MOT's own order."""
+    names = [re.sub(r"[\W_]|^\W*(bb?ox|bb)", "", cell.lower()) for cell in header]
+    places = {}
+    for meaning, spellings in NAMES.items():
+        if found := [names.index(each) for each in spellings.split() if each in names]:
+            places[meaning] = found[0]
+    for bare, edge, centre in (("x", "left", "x centre"), ("y", "top", "y centre")):
+        if (place := places.pop(bare, None)) is not None and centre not in places:
+            places.setdefault(edge, place)
+    unknown_id = "id" not in places and places.get("frame") == 0 and 1 not in places.values()
+    if "frame" in places and not unknown_id and any(form <= places.keys() for form in FORMS):
+        return places
+    first = next((n for n, cell in enumerate(header) if cell), 0)
+    require(
+        all(n - first > 5 or name == MOT[n - first] for name, n in places.items()),
+        f"{path}: cannot tell the frame and the box from the header {header}. "
+        f"Name the columns {', '.join(MOT)}.",
+    )
+    return {}

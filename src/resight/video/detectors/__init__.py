@@ -1,0 +1,1 @@
+"""The networks that find people, behind one interface."""
