@@ -53,7 +53,7 @@ def mostly_empty(sequence, path, options, noise):
     shown = {
         round(30 * start) + n: (row, share)
         for (start, share), rows in zip(VISITS, walks)
-        for n, row in enumerate(rows)
+        for n, row in enumerate(rows.tolist())
     }
     plain = av.VideoFrame.from_image(empty).to_ndarray(format="yuv420p")
     grain = rng.normal(0, noise, (len(plain) + 400, plain.shape[1])).astype(np.int16)
@@ -64,7 +64,8 @@ def mostly_empty(sequence, path, options, noise):
             (source, _, left, top, width, height, *_), share = shown[number]
             person = Image.open(files[source - 1]).crop((left, top, left + width, top + height))
             image = empty.copy()
-            image.paste(person.reduce(round(1 / share)), (round(500 + left * share / 2), top))
+            place = round(500 + left * share / 2), round(0.9 * empty.height - height * share)
+            image.paste(person.reduce(round(1 / share)), place)
             planes = av.VideoFrame.from_image(image).to_ndarray(format="yuv420p")
         noisy = planes + grain[rng.integers(400) :][: len(planes)]
         return av.VideoFrame.from_ndarray(noisy.clip(0, 255).astype("u1"), format="yuv420p")

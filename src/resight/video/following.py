@@ -12,7 +12,7 @@ from resight.base.types import Array
 from resight.video import boxes, mending
 from resight.video.fixtures import Scenery
 from resight.video.frame import Frame
-from resight.video.tracker import Tracker
+from resight.video.tracker import DOUBTFUL, Tracker
 from resight.video.tracks import Look, Track, Trail, qualities, thinned
 
 Embed = Callable[[Sequence[Image.Image]], Array]
@@ -24,7 +24,10 @@ LOOKS_A_SECOND = 8
 MOST_LOOKS = 32
 MEND_EVERY = 10.0
 SURE_BOXES = 3
-"""A track needs so many sure boxes, or half a second's worth if that is fewer."""
+"""A track needs so many sure boxes, or half a second's worth if that is fewer.
+
+A doubtful box counts as half.
+"""
 
 
 def look_at(embed: Embed, seconds: float, quality: float, crop: Image.Image) -> Look:
@@ -112,8 +115,9 @@ class Follower:
         for id, row, quality, met in zip(ids, rows.tolist(), worth.tolist(), near):
             track = self._growing.setdefault(id, _Growing(frame.seconds))
             track.met |= met or frame.seconds - track.end > 2.5 * self._step
-            wait = every if track.met else max(every, (frame.seconds - track.start) / 3)
-            if frame.seconds - track.looked >= max(wait, (frame.seconds - track.start) / 30):
+            age = frame.seconds - track.start
+            wait = min(age / 4, 3 + age / 30) if track.met else age / 2
+            if frame.seconds - track.looked >= max(every, wait):
                 self._take_look(track)
                 track.looked, track.met = frame.seconds, met
             track.rows.append((frame.number, frame.seconds, *row))
@@ -133,7 +137,8 @@ class Follower:
 
     def _end(self, id: int) -> None:
         track = self._growing.pop(id)
-        sure = sum(row[6] >= self._tracker.confidence for row in track.rows)
+        scores = np.array([row[6] for row in track.rows]) / self._tracker.confidence
+        sure = np.sum(scores >= 1) + np.sum((scores >= DOUBTFUL) & (scores < 1)) / 2
         if sure >= min(SURE_BOXES, 0.5 / self._step):
             self._take_look(track)
             if track.looks:

@@ -1,7 +1,6 @@
 """What changed between two frames of a fixed camera."""
 
 import numpy as np
-from scipy import ndimage
 
 from resight.base.types import Array
 from resight.video.frame import Frame
@@ -28,6 +27,8 @@ def changes(before: Frame, after: Frame) -> Array:
     mask = changed_pixels(before.thumbnail, after.thumbnail)
     if np.count_nonzero(mask) < LEAST_PIXELS:
         return np.empty((0, 4))
+    from scipy import ndimage  # slow to import, so while decoding
+
     # A person's head and feet may change where their plain coat does not.
     joined = ndimage.maximum_filter(mask, (5, 3))
     labels, _ = ndimage.label(joined)

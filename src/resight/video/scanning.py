@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import count, product
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -40,41 +41,43 @@ def least_height(detector: Detector, frame: Frame) -> float:
     return SMALL / scale if 1.5 * scale < MOST_ZOOM else 0
 
 
-def window_at(detector: Detector, frame: Frame, centre: Array, tall: float) -> Array:
-    """The part of the frame that fills the detector's input at the zoom for someone so tall."""
-    limits = np.array([frame.width, frame.height])
-    zoom = min(COMFORTABLE / max(tall, 1), MOST_ZOOM) * np.array([frame.stretch, 1])
-    size = np.minimum(np.array(detector.size) / zoom, limits).astype(int)
-    corner = np.clip(centre - size / 2, 0, limits - size).astype(int)
-    return np.array([*corner, *corner + size])
+class Window(NamedTuple):
+    box: Array
+    zoom: float
 
 
-def look_closely(detector: Detector, frame: Frame, window: Array) -> Array:
+def window_at(frame: Frame, centre: Array, tall: float, size: tuple[int, int]) -> Window:
+    """The part of the frame that fills an input of some size at the zoom for someone so tall."""
+    limits, zoom = np.array([frame.width, frame.height]), min(COMFORTABLE / max(tall, 1), MOST_ZOOM)
+    sides = np.minimum(np.divide(size, (zoom * frame.stretch, zoom)), limits).astype(int)
+    corner = np.clip(centre - sides / 2, 0, limits - sides).astype(int)
+    return Window(np.array([*corner, *corner + sides]), zoom)
+
+
+def look_closely(detector: Detector, frame: Frame, window: Window) -> Array:
     """The small people in a window, without those whom its edge cuts."""
-    crop = frame.crop(window)
+    box, crop = window.box, frame.crop(window.box)
     assert crop is not None
-    zoom = min(detector.size[0] / crop.width, detector.size[1] / crop.height)
-    size = max(1, int(crop.width * zoom)), max(1, int(crop.height * zoom))
+    size = np.clip(np.multiply(crop.size, window.zoom), 1, detector.size).astype(int).tolist()
     rows = detector.run(np.asarray(crop.resize(size, Image.Resampling.BILINEAR)))
-    inner = (window > 0) & (window < [frame.width, frame.height] * 2)
+    inner = (box > 0) & (box < [frame.width, frame.height] * 2)
     cut = np.hstack([rows[:, :2] < 3, rows[:, 2:4] > np.subtract(size, 3)]) & inner
-    rows[:, :4] = rows[:, :4] * np.tile(boxes.sides(window) / size, 2) + np.tile(window[:2], 2)
+    rows[:, :4] = rows[:, :4] * np.tile(boxes.sides(box) / size, 2) + np.tile(box[:2], 2)
     small = boxes.heights(rows) < 1.5 * least_height(detector, frame)
     kept: Array = rows[small & ~cut.any(axis=1)]
     return kept
 
 
-def _tiles(detector: Detector, frame: Frame) -> list[Array]:
+def _tiles(detector: Detector, frame: Frame) -> list[Window]:
     """Overlapping windows that cover the frame at each zoom that shows more than the last."""
     windows, tall = [], least_height(detector, frame) / 1.5
     while tall > SMALL / MOST_ZOOM / 1.5:
-        tall = min(tall, least_height(detector, frame))
-        size = boxes.sides(window_at(detector, frame, np.zeros(2), 2 * tall))
+        sides = boxes.sides(window_at(frame, np.zeros(2), 2 * tall, detector.size).box)
         steps = (
             np.linspace(own / 2, whole - own / 2, int(np.ceil((whole - own) / (0.7 * own))) + 1)
-            for own, whole in zip(size, (frame.width, frame.height))
+            for own, whole in zip(sides, (frame.width, frame.height))
         )
-        windows += [window_at(detector, frame, np.array(c), 2 * tall) for c in product(*steps)]
+        windows += [window_at(frame, np.array(c), 2 * tall, detector.size) for c in product(*steps)]
         tall /= 2.5
     return windows
 
@@ -148,14 +151,17 @@ class Scanner:
                     self._found = _joined(whole, close, self.confidence)
                 yield frame, self._found, len(patches) > 0
 
-    def _worth_a_close_look(self, frame: Frame, patches: Array, whole: Array) -> list[Array]:
+    def _worth_a_close_look(self, frame: Frame, patches: Array, whole: Array) -> list[Window]:
         least, sure = least_height(self.detector, frame), whole[whole[:, 4] >= self.confidence]
         before = self._found[self._found[:, 4] >= self.confidence / 2]
         lost = (boxes.overlap(before[:, None], sure) < 0.3).all(axis=1)
         windows = self._windows(frame, before[lost & (boxes.heights(before) < least)], FOLLOWS)
         if least and frame.seconds - self._searched >= SEARCH_EVERY:
             around = boxes.from_centres(boxes.centres(sure), 1.5 * boxes.sides(sure))
-            explained = boxes.covered(patches[:, None], np.vstack([around, *windows])) > 0.5
+            explained = (
+                boxes.covered(patches[:, None], np.vstack([around, *(w.box for w in windows)]))
+                > 0.5
+            )
             patches = patches[~explained.any(axis=1)]
             small = patches[boxes.heights(patches) < least]
             # Taking turns keeps a tree in the wind from getting every look.
@@ -169,11 +175,13 @@ class Scanner:
             windows += searches
         return windows
 
-    def _windows(self, frame: Frame, targets: Array, most: int) -> list[Array]:
+    def _windows(self, frame: Frame, targets: Array, most: int) -> list[Window]:
         """Up to `most` windows that hold the targets, earlier ones first."""
-        windows: list[Array] = []
+        windows: list[Window] = []
         while len(targets) and len(windows) < most and least_height(self.detector, frame):
+            few = len(targets) <= most - len(windows) or most <= SEARCHES
+            size = (few and self.detector.patch) or self.detector.size
             tall = float(boxes.heights(targets[0]))
-            windows.append(window_at(self.detector, frame, boxes.centres(targets[0]), tall))
-            targets = targets[1:][boxes.covered(targets[1:], windows[-1]) < 0.99]
+            windows.append(window_at(frame, boxes.centres(targets[0]), tall, size))
+            targets = targets[1:][boxes.covered(targets[1:], windows[-1].box) < 0.99]
         return windows

@@ -30,7 +30,7 @@ class VideoSettings:
     detector: str | Path | None = None
     """yolox-nano (the default), yolox-tiny, an ONNX file, or a transformers model."""
     fps: float | None = None
-    """The most frames a second to run the detector on. The default is 8 for ONNX files."""
+    """The most frames a second to run the detector on. The default is 6 for ONNX files."""
     confidence: float | None = None
     """The least score that starts a track. Each detector has a default of its own."""
     detections: Path | None = None

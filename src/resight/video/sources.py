@@ -1,5 +1,6 @@
 """A recording's tracks: from a detector, from a file of detections, or from a file of tracks."""
 
+import math
 import os
 from array import array
 from collections import defaultdict, deque
@@ -75,7 +76,10 @@ def tracks_of(
         return
     detector = load_detector(settings.detector, tools.device)
     scanner = Scanner(detector, settings.confidence or detector.confidence)
-    frames = video.sample(settings.fps or detector.fps, since, scanner.moved)
+    fps = settings.fps or detector.fps
+    if video.rate > fps:  # even steps
+        fps = video.rate / math.ceil(video.rate / fps - 0.01)
+    frames = video.sample(fps, since, scanner.moved)
     with closing(scanner.scan(frames)) as seen:  # its threads must end before the file is closed
         yield from _followed(video, seen, Tracker(scanner.confidence), tools)
 

@@ -7,7 +7,6 @@ size or rate. A cost is the negative logarithm of a likelihood.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from resight.base.types import Array
 from resight.video import boxes
@@ -29,6 +28,8 @@ MOST_COST_FAINT = 1.0
 LOST_AFTER = 1.5
 """Seconds for which someone is looked for. Longer gaps are mended afterwards."""
 LONGEST_STEP = 1.25
+DOUBTFUL = 0.7
+"""The share of a sure box's score from which a box is doubtful, and no longer faint."""
 
 
 @dataclass
@@ -98,8 +99,10 @@ class Tracker:
         ids = np.zeros(len(rows), int)
         if not len(rows):
             return ids
-        colours, sure = colours_of(frame, rows), rows[:, 4] >= self.confidence
+        colours, sure = colours_of(frame, rows), self._worth_a_track(rows)
         if self._targets:
+            from scipy.optimize import linear_sum_assignment  # slow to import, so while decoding
+
             limits = np.where(sure, MOST_COST, MOST_COST_FAINT)
             gains = np.maximum(limits - self._costs(rows, colours, frame.stretch), 0)
             for number, row in zip(*linear_sum_assignment(-gains)):
@@ -115,6 +118,13 @@ class Tracker:
                 _Target(self._count, place, np.zeros(2), spread, height, colours[row])
             )
         return ids
+
+    def _worth_a_track(self, rows: Array) -> Array:
+        """Most doubtful boxes are second ones on somebody, so one that stands alone counts too."""
+        scores = rows[:, 4]
+        crowded = (boxes.shared_area(rows[:, None], rows) > 0) & (scores > scores[:, None])
+        worth: Array = scores >= self.confidence * np.where(crowded.any(axis=1), 1, DOUBTFUL)
+        return worth
 
     def _costs(self, rows: Array, colours: Array, stretch: float) -> Array:
         """[targets, rows]."""

@@ -22,9 +22,11 @@ class Detector:
     """The width and height of its usual input."""
     any_shape = False
     """Whether it takes other shapes than that."""
+    patch: tuple[int, int] | None = None
+    """A smaller input that suits a close look at one person."""
     confidence = 0.5
     """The score from which a box is more likely a person than not."""
-    fps = 8.0
+    fps = 6.0
     """The frames a second that are worth its cost."""
     one_core = True
     """Whether a call keeps to one core, so that several can run at once."""

@@ -74,7 +74,7 @@ class Yolox(Exported):
             session = open_session(cached(["any shape", file_digest(path)], freed), threads=1)
             batch = planes(np.zeros((1, 1, 3)), 96, 64)
             if session.run(None, {self.input.name: batch})[0].shape[1] == len(_cells(96, 64)):
-                self.session, self.any_shape = session, True
+                self.session, self.any_shape, self.patch = session, True, (160, 160)
                 side = (self.size[0] * self.size[1]) ** 0.5  # as sharp as a square sees 16:9
                 self.size = 32 * round(side * 1.08 / 32), 32 * round(side * 0.61 / 32)
 
