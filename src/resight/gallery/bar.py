@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from resight.base.types import Array
-from resight.metrics.neighbours import pair_similarity, unit
+from resight.metrics.neighbours import pair_similarity
 from resight.metrics.thresholds import Calibration, Tail
 
 LEAST_PAIRS = 50
@@ -24,8 +24,11 @@ class Bar:
     """What all of a site's tracks share, which says nothing of who is in them."""
 
     def prepare(self, vectors: Array) -> Array:
-        """A copy of the vectors, as the threshold expects them."""
-        return np.array(vectors) if self.centre is None else unit(vectors - self.centre)
+        """Make vectors what the threshold expects, in place since they can take gigabytes."""
+        if self.centre is not None:
+            vectors -= self.centre
+            vectors /= np.sqrt(np.maximum(np.vecdot(vectors, vectors), 1e-30))[:, None]
+        return vectors
 
 
 def choose_bar(
@@ -33,7 +36,7 @@ def choose_bar(
 ) -> Bar:
     if len(together) >= LEAST_PAIRS and len(vectors) >= LEAST_TRACKS:
         centre = vectors.mean(axis=0)
-        tail = Tail.of(pair_similarity(unit(vectors - centre), *together.T))
+        tail = Tail.of(_centred_scores(vectors, centre, together))
         # Above every known non-match, unless those far outnumber the tracks.
         size = len(vectors)
         rate = float(np.clip(1 / (len(together) + 1), 1 / (40 * size), 1 / (4 * size)))
@@ -48,6 +51,15 @@ def choose_bar(
     if (above := stranger + 0.2 * (1 - stranger)) > threshold:
         threshold, basis = above, f"the most alike of {len(together)} pair(s) in view together"
     return Bar(threshold, threshold - 0.15 * (1 - threshold), basis)
+
+
+def _centred_scores(vectors: Array, centre: Array, pairs: Array) -> Array:
+    """The cosines of pairs of unit vectors once the centre is taken from each, with no copy."""
+    along, own = vectors @ centre, centre @ centre
+    lengths = np.sqrt(np.maximum(1 - 2 * along + own, 1e-12))
+    products = pair_similarity(vectors, *pairs.T) - along[pairs].sum(axis=1) + own
+    scores: Array = products / lengths[pairs].prod(axis=1)
+    return scores
 
 
 def cautious_threshold(steadiness: Array) -> float:

@@ -93,7 +93,6 @@ def _link(
     alike = np.column_stack([new[pairs[:, 0]], seen.numbers[pairs[:, 1]]])
     recognised, named_scores = _named_pairs(db, bar, seen.numbers, vectors, is_new, unsought)
     walks = np.array(continuations(db, seen, together), np.int64).reshape(-1, 2)
-    del vectors, queries
 
     db.run(f"UPDATE entries SET linked = 1 WHERE number IN {LISTED}", listed(new))
     cast = Cast(
@@ -101,7 +100,8 @@ def _link(
     )
     groups, own = cast.groups, cast.seen
     links = [(*pair, CONTINUES) for pair in walks[groups.join(own.rows(walks))].tolist()]
-    groups.weigh_by(bar.prepare(stored[own.numbers]))
+    everyone = np.array_equal(own.numbers, seen.numbers)
+    groups.weigh_by(vectors if everyone else bar.prepare(stored[own.numbers]))
     groups.limit_to(rules.within, np.where(np.isnan(own.start), np.nan, own.time))
     followed = groups.join(own.rows(alike), bar.cohesion)
     links += zip(*alike[followed].T.tolist(), scores[followed].tolist())

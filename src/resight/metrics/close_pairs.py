@@ -7,10 +7,10 @@ import numpy as np
 from resight.base.types import Array
 from resight.metrics.neighbours import pair_similarity, unit
 
-COMPARED = 20_000
+COMPARED = 16_000
 """Each query meets about this many vectors: all of them, or those of the cells nearest to it."""
 CELL = 512
-SKETCH, SLACK = 128, 0.08
+SKETCH, SLACK = 128, 0.06
 """Among more, a first pass takes so many principal components, at a threshold so much lower."""
 ROWS = 512
 
@@ -46,15 +46,21 @@ def _above(
         for first in range(0, len(asking), ROWS):
             rows = asking[first : first + ROWS]
             scores = queries[rows] @ block
-            hits = np.flatnonzero(scores > least)
-            if len(hits) > k * len(rows):
-                floor = np.partition(scores, -k, axis=1)[:, -k, None]
-                hits = np.flatnonzero((scores > least) & (scores >= floor))
-            row, column = np.divmod(hits, len(members))
-            first_few = np.arange(len(row)) - np.searchsorted(row, row) < 4 * k  # of equal ones
-            found.append((rows[row[first_few]], members[column[first_few]]))
+            row, column = _best_hits(scores, least, 2 * k)
+            found.append((rows[row], members[column]))
     rows, columns = map(np.concatenate, zip(*found))
     return rows, columns
+
+
+def _best_hits(scores: Array, least: float, most: int) -> tuple[Array, Array]:
+    """The rows and columns of the scores above a threshold, up to a number in each row."""
+    row, column = np.divmod(np.flatnonzero(scores > least), scores.shape[1])
+    is_full = np.bincount(row, minlength=len(scores)) > most
+    if not is_full.any():
+        return row, column
+    full, others = np.flatnonzero(is_full), ~is_full[row]
+    best = np.argpartition(scores[full], -most, axis=1)[:, -most:]
+    return np.append(row[others], full.repeat(most)), np.append(column[others], best)
 
 
 def _cells(queries: Array, vectors: Array) -> Iterator[tuple[Array, Array]]:
