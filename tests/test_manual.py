@@ -11,7 +11,7 @@ import timm
 import uvicorn
 from PIL import Image
 from safetensors.torch import save_file
-from scenes import clip
+from scenes import abreast, clip, film
 
 import resight
 from resight.cli.main import COMMANDS, main
@@ -48,6 +48,13 @@ def stage(tmp_path_factory, people, small_model):
     Image.new("RGB", (800, 160)).save(folder / "photo.jpg")
     for name in ("door", "hall"):
         clip(folder / f"{name}.mp4", range(8))
+    for person, name in enumerate(("door", "hall")):
+        film(
+            folder / f"recordings/{name}/2027-01-31/09/30.00.mp4",
+            abreast(range(person, 8)),
+            7,
+            size=(880, 160),
+        )
     shutil.copytree(ROOT / "examples", folder / "examples")
     save_file(timm.create_model("test_resnet").state_dict(), folder / "imagenet.safetensors")
     return folder
@@ -67,6 +74,9 @@ def test_commands_run(page, stage, small_model, detector, tmp_path, monkeypatch,
         shutil.copy(small_model / "model.safetensors", "site.safetensors")
         shutil.move("crops/cam1", "crops/monday")
         resight.Gallery("site").add("a.jpg", person="ada")
+
+    if page.name == "people.md":
+        resight.Gallery("site").add(["door.mp4", "hall.mp4"])
 
     for words in commands(page):
         extra = SHORTENED.get(words[0], "")
