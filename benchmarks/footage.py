@@ -4,7 +4,7 @@ import configparser
 
 import av
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageChops, ImageFilter
 
 CODINGS = {
     "no noise, x264's defaults": ({}, 0),
@@ -62,10 +62,13 @@ def mostly_empty(sequence, path, options, noise):
         planes = plain
         if number in shown:
             (source, _, left, top, width, height, *_), share = shown[number]
-            person = Image.open(files[source - 1]).crop((left, top, left + width, top + height))
-            image = empty.copy()
+            box = left, top, left + width, top + height
+            person = Image.open(files[source - 1]).crop(box)
+            differs = ImageChops.difference(person, empty.crop(box)).convert("L")
+            outline = differs.point(lambda n: 255 * (n > 12)).filter(ImageFilter.MedianFilter(7))
+            image, shrink = empty.copy(), round(1 / share)
             place = round(500 + left * share / 2), round(0.9 * empty.height - height * share)
-            image.paste(person.reduce(round(1 / share)), place)
+            image.paste(person.reduce(shrink), place, outline.reduce(shrink))
             planes = av.VideoFrame.from_image(image).to_ndarray(format="yuv420p")
         noisy = planes + grain[rng.integers(400) :][: len(planes)]
         return av.VideoFrame.from_ndarray(noisy.clip(0, 255).astype("u1"), format="yuv420p")

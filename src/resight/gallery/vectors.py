@@ -6,17 +6,19 @@ differing bits picks a search's candidates, which are then scored exactly.
 
 import os
 from collections.abc import Iterator
-from functools import cached_property
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 
 from resight.base import files
+from resight.base.threads import cores
 from resight.base.types import Array
 
 EXACT_UP_TO = 30_000
 """Search is exact over this many entries or fewer."""
-RESCORED = 1000
+RESCORED = 700
 BLOCK, WORDS = 65_536, 8
 """Codes lie in blocks [WORDS, BLOCK] of uint64, so that NumPy works along long rows."""
 
@@ -66,14 +68,9 @@ class Vectors:
         return rows[best], scores[best]
 
     def _candidates(self, query: Array, count: int, among: Array) -> Array:
-        code = self._encode(query)
-        distances = np.zeros((len(self._codes), BLOCK), np.uint16)
-        differing, bits = np.empty(BLOCK, np.uint64), np.empty((WORDS, BLOCK), np.uint8)
-        for block, distance in zip(self._codes, distances):
-            for word, own, counted in zip(block, code, bits):
-                np.bitwise_count(np.bitwise_xor(word, own, out=differing), out=counted)
-            np.add(bits[:3].sum(0, np.uint8), bits[3:6].sum(0, np.uint8), distance, dtype=np.uint16)
-            distance += bits[6] + bits[7]
+        code, distances = self._encode(query), np.empty((len(self._codes), BLOCK), np.uint16)
+        shares = zip(np.array_split(self._codes, cores()), np.array_split(distances, cores()))
+        list(_scanners(os.getpid()).map(lambda share: _count_differing(code, *share), shares))
         found = distances.ravel()[: self.rows]
         # A sample gives the distance within which about twice as many as are needed lie.
         sample = found[::17][among[::17]]
@@ -135,6 +132,23 @@ class Vectors:
             os.truncate(self.path, 4 * self.dimensions * self.rows)
         if not self.coded:
             self._codes_path.unlink(missing_ok=True)
+
+
+@cache
+def _scanners(process: int) -> ThreadPoolExecutor:
+    """A forked process has none of its parent's threads."""
+    return ThreadPoolExecutor(cores())
+
+
+def _count_differing(code: Array, blocks: Array, distances: Array) -> None:
+    differing, bits = np.empty(BLOCK, np.uint64), np.empty((WORDS, BLOCK), np.uint8)
+    for block, distance in zip(blocks, distances):
+        for word, own, counted in zip(block, code, bits):
+            np.bitwise_count(np.bitwise_xor(word, own, out=differing), out=counted)
+        # Half of a code's bits fit a byte, unless every one of them differs.
+        bits[:4] += bits[4:]
+        bits[:2] += bits[2:4]
+        np.add(bits[0], bits[1], out=distance, dtype=np.uint16)
 
 
 def _runs(rows: Array) -> Iterator[slice]:

@@ -116,7 +116,8 @@ class Scanner:
         patches = changes(before, after)
         if not len(patches):
             return False
-        if len(patches) > 4 or boxes.heights(patches).max() > after.height / 15:
+        at_rim = (patches[:, 3] < 0.15 * after.height) | (patches[:, 1] > 0.85 * after.height)
+        if len(patches) > 4 or not at_rim.all() or boxes.heights(patches).max() > after.height / 12:
             return True
         for frame in (before, after):
             for window in self._windows(frame, patches, 4):
@@ -181,7 +182,8 @@ class Scanner:
         while len(targets) and len(windows) < most and least_height(self.detector, frame):
             few = len(targets) <= most - len(windows) or most <= SEARCHES
             size = (few and self.detector.patch) or self.detector.size
-            tall = float(boxes.heights(targets[0]))
+            # A patch has one person to show, so it can show them larger.
+            tall = float(boxes.heights(targets[0])) / (1 if size == self.detector.size else 1.5)
             windows.append(window_at(frame, boxes.centres(targets[0]), tall, size))
             targets = targets[1:][boxes.covered(targets[1:], windows[-1].box) < 0.99]
         return windows
