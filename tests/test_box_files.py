@@ -81,6 +81,28 @@ def test_a_class_column_never_gives_the_cars(read):
     assert read(rows, person_class=1) == EXPECTED
 
 
+def test_classes_under_any_header_or_none(read):
+    flickering = [(*row, 0) for row in WALK] + [(*row, 2 + 5 * (row[0] % 2)) for row in CAR]
+    for header in (
+        "",
+        "frame,id,left,top,width,height,conf",
+        "frame,id,x,y,w,h,obj_type",
+        "frame,id,x,y,w,h,what",
+    ):
+        assert read(flickering, header) == EXPECTED
+    assert read([(*row[:6], 0.9, -1, row[6]) for row in flickering]) == EXPECTED
+    flagged = [(*row, 1) for row in WALK] + [(*row, 0) for row in CAR]
+    assert read(flagged, "frame,id,left,top,width,height,use") == EXPECTED
+
+
+def test_centres_under_other_names(read):
+    centres = [(f, i, x + w / 2, y + h / 2, w, h) for f, i, x, y, w, h in WALK]
+    assert read(centres, "frame,obj_id,x_center_px,centroid_y,w,h") == EXPECTED
+    assert read(centres, "frame,id,x,y,w,h", boxes="centres") == EXPECTED
+    with pytest.raises(ResightError, match="cannot tell"):
+        read(centres, "frame,id,mid_across,mid_down,w,h")
+
+
 def test_columns_are_read_by_name(read):
     centres = [(h, w, y + h / 2, x + w / 2, i, f) for f, i, x, y, w, h in WALK]
     assert read(centres, "Height,Width,y_center,x_center,Track ID,Frame") == EXPECTED

@@ -16,6 +16,7 @@ from scenes import Nodes, abreast, draw, film
 
 import resight
 from resight import Gallery, ResightError
+from resight.gallery import recipes
 from resight.video import boxes, detect
 from resight.video.detectors import detr
 
@@ -33,7 +34,9 @@ def named(detector, tmp_path, monkeypatch):
     monkeypatch.setitem(detect.NAMED, "yolox-nano", download)
     monkeypatch.setenv("RESIGHT_CACHE", str(tmp_path / "cache"))
     detect._load.cache_clear()
+    recipes._file_digest.cache_clear()
     yield download
+    recipes._file_digest.cache_clear()
     detect._load.cache_clear()
 
 
@@ -86,6 +89,17 @@ def test_a_bad_download_is_never_kept(named, mirror, spoil, cause):
     assert not list(named.home.parent.iterdir())
     mirror.content = whole
     assert detect.load_detector("yolox-nano").name == "yolox-nano"
+
+
+def test_the_makers_file_needs_no_download(named, detector, tmp_path, cli):
+    film(tmp_path / "v.mp4", abreast([0]), 2)
+    assert (
+        cli("index", tmp_path / "v.mp4", "--gallery", tmp_path / "g", "--detector", detector)[
+            "tracks"
+        ]
+        == 1
+    )
+    assert cli("info", tmp_path / "g")["detectors"] == ["yolox-nano"]
 
 
 def test_a_folder_as_the_mirror(named, detector, tmp_path, monkeypatch):

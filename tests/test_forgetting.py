@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import time
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -244,3 +245,65 @@ def test_what_a_killed_writer_left_is_erased_too(site, crops, monkeypatch):
     with pytest.raises(ResightError, match="Nobody has the name"):
         site.forget("Ada")
     assert not any(mark in on_disk(site) for mark in (*marks, b"Ada"))
+
+
+def test_a_folder_that_a_file_has_left_does_not_take_it_along(site, crops, tmp_path):
+    inbox = (crops / "0013").rename(tmp_path / "inbox")
+    site.add(inbox)
+    site.add(inbox.rename(tmp_path / "archive"))
+    site.add((crops / "0014").rename(inbox))
+    assert (site.forget(source=inbox), len(site)) == (4, 4)
+
+
+def test_a_source_that_was_indexed_through_a_link(site, crops, tmp_path):
+    (tmp_path / "root").mkdir()
+    (tmp_path / "root/disk").symlink_to(crops / "0013")
+    (tmp_path / "link.jpg").symlink_to(target := next(crops.glob("0014/*")))
+    site.add([tmp_path / "root", tmp_path / "link.jpg"])
+    assert (site.forget(source=tmp_path / "root"), site.forget(source=target)) == (4, 1)
+
+
+def test_strangers_in_other_footage_at_the_same_path_are_not_erased(site, tmp_path):
+    path = film(tmp_path / "v.mp4", WALKS, 3)
+    site.add(
+        path, video=VideoSettings("2020-01-01T09:00", track_file(tmp_path / "t.txt", WALKS, 3))
+    )
+    site.forget(ids=[site.entries()[0].id])
+    film(path, [replace(walk, person=walk.person + 7) for walk in WALKS], 3)
+    site.add(path)
+    assert (lanes(site), {entry.time for entry in site.entries()}) == ([0, 2], {None})
+
+
+@pytest.mark.parametrize("lengths", [(6, 10), (10, 6)])
+def test_a_longer_or_shorter_copy_brings_nobody_back(site, tmp_path, lengths):
+    whole = film(tmp_path / "whole.ts", WALKS, 10, g=10).read_bytes()
+    for name, length in zip("ab", lengths):
+        (tmp_path / f"{name}.ts").write_bytes(whole[: len(whole) * length // 10 // 188 * 188])
+        track_file(tmp_path / f"{name}.txt", WALKS[:2], length)
+        site.add(tmp_path / f"{name}.ts")
+        if name == "a":
+            site.forget(ids=[entry.id for entry in site.entries() if entry.track == 1])
+    assert lanes(site) == [2, 2]
+
+
+def test_a_folders_name_does_not_pass_to_a_bystander(site, tmp_path):
+    path = film(tmp_path / "in/ada/v.mp4", WALKS, 3)
+    track_file(path.with_suffix(".txt"), WALKS, 3)
+    site.add(tmp_path / "in", folders="person")
+    site.split([site.entries()[1].id])
+    assert site.forget("ada") == 1
+    site.add(tmp_path / "in", folders="person")
+    assert [entry.person for entry in site.entries()] == [None]
+
+
+def test_retention_is_not_set_off_by_a_slip(site, crops):
+    for path in crops.glob("0013/*"):
+        os.utime(path, (0, 0))
+    site.add(crops / "0013", person="Ada")
+    for period in ("6M", "6m", "0d", "soon"):
+        with pytest.raises(ResightError, match="not a length of time"):
+            site.retain(period)
+    site.retain("30 days")
+    site.name_person("Ada", None)
+    site.undo()
+    assert len(site.person("Ada").entries) == 4

@@ -149,6 +149,8 @@ class Site:
             self._interrupted(
                 lambda p=path, t=tracks: self.gallery.add(p, video=VideoSettings(tracks=t))
             )
+            if path not in self.indexed:  # it may have moved from where it is missing
+                self.indexed = {p: n for p, n in self.indexed.items() if n != item or p.exists()}
             self.indexed[path] = item
             lanes = range(1) if item >= 3 else range(2 + form)
             self.present |= {(item, lane) for lane in lanes} - self.forgotten

@@ -1,5 +1,6 @@
 """Linking, and what the user says of who is who."""
 
+from contextlib import suppress
 from itertools import combinations
 
 import numpy as np
@@ -267,3 +268,46 @@ def test_close_pairs_among_many_are_those_that_comparing_all_finds(monkeypatch):
         assert found <= expected and len(found) >= 0.99 * len(expected)
         assert (np.diff(scores) <= 0).all()
     assert len(pairs_module.close_pairs(vectors, vectors, -1, 5)[0]) == 15_000
+
+
+def test_splitting_what_was_merged_gives_each_their_own_id_back(site, add):
+    (a,), (b,) = add("a", [0]), add("b", [2])
+    site.link()
+    before = id_of(site, a), id_of(site, b)
+    site.merge(*before)
+    site.split([a])
+    assert (id_of(site, a), id_of(site, b)) == before
+
+
+def test_undoing_never_gives_a_forgotten_id_to_someone_else(site, add):
+    (a,), _ = add("a", [0], "2027-01-31T09:00"), add("b", [0], "2027-01-31T10:00")
+    (person,) = resight.link(site)
+    site.split([a])
+    site.forget(person.id)
+    with suppress(ResightError):
+        site.undo()
+    assert (site.forget(person.id), len(site)) == (0, 1)
+
+
+def test_a_name_outlasts_the_entry_that_it_was_given_to(site, add):
+    a, b, c = (add(name, [0], f"2027-01-31T1{n}:00")[0] for n, name in enumerate("abc"))
+    site.link()
+    site.name([a], "Ada")
+    assert site.forget("Ada", before="2027-01-31T10:30") == 1
+    site.split([c])  # which had inherited the name
+    assert [(entry.id, entry.guess) for entry in site.person("Ada").entries] == [(b, True)]
+
+
+def test_an_id_can_stand_for_a_name(site, crops):
+    site.add(crops / "0013", person="Ada")
+    site.add(crops / "0014", person=site.person("Ada").id)
+    site.add(crops / "0015")
+    assert len(site.person("Ada").entries) == 8
+    lone = site.entries()[-1].id
+    for refused in (
+        lambda: site.name_person(lone, None),
+        lambda: site.merge(lone, lone),
+        lambda: site.name([lone], "\udce9"),
+    ):
+        with pytest.raises(ResightError):
+            refused()

@@ -298,3 +298,26 @@ def test_deep_pictures_are_like_their_8_bit_twins(tmp_path, name, kind, scale):
     Image.fromarray((grey * scale).astype(kind)).save(tmp_path / name)
     found = np.asarray(resight.data.pictures.open_picture(tmp_path / name))
     assert np.abs(found[:, :, 0] - grey).max() <= 1
+
+
+def test_the_pieces_of_a_track_stay_one_person(site, tmp_path):
+    path = film(tmp_path / "v.mp4", WALKS[:1], 3)
+    site.add(path, video=VideoSettings(tracks=track_file(tmp_path / "t.txt", WALKS[:1], 3)))
+    (before,) = resight.link(site)
+    track_file(tmp_path / "t.txt", [replace(WALKS[0], end=1.5), Walk(0, 1.5, 3, 38, 20)], 3)
+    site.add(path)
+    assert [(person.id, len(person.tracks)) for person in site.people()] == [(before.id, 2)]
+
+
+def test_pruning_an_emptied_folder_and_a_mount_point_with_a_placeholder(site, crops, cli):
+    site.add([crops / "0013", crops / "0014"])
+    for path in (*crops.glob("0013/*"), *crops.glob("0014/*")):
+        path.unlink()
+    (crops / "0014/.keep").touch()
+    with site.store.writing() as db:
+        db.run("UPDATE files SET device = 'another' WHERE root LIKE '%0014'")
+    assert (
+        cli("index", crops / "0013", crops / "0014", "--gallery", site.folder, "--prune")["pruned"]
+        == 4
+    )
+    assert site.prune() == 0

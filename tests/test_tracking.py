@@ -169,3 +169,29 @@ def test_an_interrupted_video_goes_on_from_where_it_was(tmp_path, index, monkeyp
     assert min(numbers) > 250
     assert gallery.entries()[: len(before)] == before
     assert [round(entry.start) for entry in gallery.entries()] == [0, 8, 16, 24, 32, 40]
+
+
+def test_boxes_keep_up_after_key_frames_out_of_step(tmp_path, index):
+    walks = [Walk(0, 0, 2, 5, 100), Walk(2, 9, 12, 5, 120)]
+    gallery = index(film(tmp_path / "v.mp4", walks, 13, 25, g=51, sc_threshold=0))
+    trail = gallery.trails([gallery.entries()[-1].id]).popitem()[1]
+    assert np.abs(trail.boxes[:, 0] - [walks[1].box(s)[0] for s in trail.seconds]).mean() < 4
+
+
+def test_no_track_spans_a_pause_in_the_recording(tmp_path, index):
+    frames = [draw([Walk(0, 0, 6, 5, 40)], n / 10, (448, 160)) for n in range(60)]
+    gallery = index(
+        write_video(tmp_path / "v.mkv", frames, stamps=[*range(30), *range(3000, 3030)])
+    )
+    assert [(round(entry.start), round(entry.end)) for entry in gallery.entries()] == [
+        (0, 3),
+        (300, 303),
+    ]
+
+
+def test_someone_motionless_throughout_can_be_kept(tmp_path, index):
+    path = film(tmp_path / "v.mp4", [Walk(0, 0, 99, 100)], 10)
+    assert not len(index(path))
+    assert [(entry.start, entry.end) for entry in index(path, keep_still=True).entries()] == [
+        (0, 9.9)
+    ]

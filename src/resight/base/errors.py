@@ -19,9 +19,7 @@ def option(name: str, value: object = None) -> str:
     """An argument as the user would give it: `--date-order dmy`, or `date_order='dmy'`."""
     if not on_command_line:
         return name if value is None else f"{name}={value!r}"
-    words = (
-        value if isinstance(value, tuple) else () if value is None or value is True else (value,)
-    )
+    words = value if isinstance(value, tuple) else () if value is None else (value,)
     return " ".join([f"--{name.replace('_', '-')}", *map(str, words)])
 
 

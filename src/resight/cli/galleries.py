@@ -1,6 +1,7 @@
 """Commands that work on a gallery."""
 
 import os
+from contextlib import nullcontext, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -52,9 +53,11 @@ def index(
     site = resight.Gallery(gallery, None if move else model, device)
     counts: dict[str, Any] = {"moved": site.move(model)} if move else {}
     if paths:
-        counts |= asdict(
-            site.add(paths, folders=folders, camera=camera, person=person, video=video)
-        )
+        from resight.gallery.finding import NothingFound
+
+        with suppress(NothingFound) if prune else nullcontext():  # the last file may be gone
+            added = site.add(paths, folders=folders, camera=camera, person=person, video=video)
+            counts |= asdict(added)
     counts |= {"pruned": site.prune(paths or None)} if prune else {}
     sizes = {name: n if isinstance(n, int) else len(n) for name, n in counts.items()}
     sizes["passed over"] = sum(counts["passed_over"].values()) if sizes.pop("passed_over", 0) else 0

@@ -35,7 +35,7 @@ def link(
     Args:
         threshold: The least score that joins tracks. By default, the gallery's tracks set it.
         exclusive: The cameras' views do not overlap, so nobody is in two at the same time.
-        within: How long someone without a name is followed, such as 90m, 12h or 7d.
+        within: How long someone without a name is followed, such as 90min, 12h or 7d.
         again: Make every guess again, as happens when the options above change.
         csv: Write a timeline to this file.
         mot: Write MOT files with the people's ids into this folder.

@@ -50,7 +50,8 @@ class Clip:
 
     def labels(self, source: Source) -> list[tuple[object, object]]:
         """A folder's name alone does not make a copy another camera's."""
-        camera = self.found.camera or (self.named_camera if self.named_start else None)
+        both_named = self.named_start and (source.camera or "") in (source.path or "").casefold()
+        camera = self.found.camera or (self.named_camera if both_named else None)
         return [
             (camera, source.camera),
             (self.start or self.named_start, source.time),
@@ -114,3 +115,17 @@ def footage_digests(path: str, counts: Collection[int]) -> tuple[int, dict[int, 
             found[count] = state.hexdigest()[:32]
             state.update(piece)
     return count, found
+
+
+def remember_footage(db: Session, source: int, clip: Clip) -> None:
+    """Format 1 kept nothing by which a recording is known again once it has grown."""
+    pieces, digests = footage_digests(clip.found.path, ())
+    with open_recording(clip.found.path) as video:
+        seconds = pieces / video.rate
+    db.update("sources", source, head=clip.head, footage=digests.get(pieces), pieces=pieces)
+    db.run(
+        "UPDATE sources SET seconds = ?1, settled = ?1 * finished WHERE number = ?2",
+        seconds,
+        source,
+    )
+    db.run("UPDATE erasures SET until = ? WHERE source = ? AND until NOT NULL", seconds, source)

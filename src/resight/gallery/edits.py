@@ -1,5 +1,6 @@
 """What the user says of who is who. Each change is recorded, so that it can be undone."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
@@ -11,7 +12,7 @@ from resight.base.progress import note
 from resight.gallery import identity
 from resight.gallery.catalogue import LISTED, listed
 from resight.gallery.entries import numbered, numbers_of
-from resight.gallery.people import find_person
+from resight.gallery.people import find_person, name_behind
 from resight.gallery.sightings import Sightings
 from resight.gallery.store import Session
 
@@ -27,13 +28,13 @@ class Change:
         self._number = db.insert("changes", kind=kind)
         db.run("DELETE FROM changes WHERE number <= ?", self._number - UNDOABLE)
 
-    def name(self, entries: Iterable[int], name: str | None) -> None:
+    def name(self, entries: Iterable[int], name: str | None, guessed: bool = False) -> None:
         for entry in entries:
             before, inherited = self.db.rows(
                 "SELECT name, inherited FROM entries WHERE number = ?", entry
             )[0]
             self._note("guessed name" if inherited else "name", entry, None, before)
-            _set(self.db, "name", entry, None, name)
+            _set(self.db, "guessed name" if guessed else "name", entry, None, name)
 
     def judge(self, pairs: Iterable[Sequence[int]], same: bool | None) -> None:
         for a, b in map(sorted, pairs):
@@ -72,6 +73,8 @@ def _set(db: Session, what: str, a: int, b: int | None, value: object) -> None:
             db.insert("judgements", a=a, b=b, same=value)
     else:
         db.update("entries", a, name=value, inherited=what == "guessed name")
+        # Its name kept a picture from expiring, so its time starts when the name goes.
+        db.run("UPDATE entries SET renewed = ? WHERE number = ? AND track IS NULL", time.time(), a)
     if what != "anchor":  # `link` had no need to guess what the user had said
         db.run("UPDATE entries SET linked = 0 WHERE number IN (?, ?)", a, b)
 
@@ -95,7 +98,7 @@ def undo(db: Session) -> str:
 
 
 def checked_name(db: Session, name: str | None) -> str | None:
-    name = None if name is None else name.strip() or None
+    name = None if name is None else name_behind(db, name.strip()) or None
     if name is not None:
         require(len(name) <= LONGEST_NAME, f"A name has at most {LONGEST_NAME} characters.")
         require(
@@ -110,10 +113,8 @@ def name_entries(db: Session, ids: Sequence[str], name: str | None) -> None:
     change = Change(db, "name")
     for person, members in _by_person(db, numbers).items():
         named = set(_members(db, person, "name IS NOT NULL"))
-        if person and named <= set(members):
-            change.anchor(person, members[0])
-        elif person and not (staying := named - set(members)) & {_anchor(db, person)}:
-            change.anchor(person, min(staying))
+        if person:
+            _keep_an_id(db, change, person, sorted(named - set(members)) or members)
     change.name(numbers, name)
     change.finish()
 
@@ -124,6 +125,7 @@ def name_person(db: Session, key: str, name: str | None) -> int:
     named = db.column(
         f"SELECT number FROM entries WHERE name NOT NULL AND number IN {LISTED}", listed(members)
     )
+    require(name or named, f"{key} has no name to take away.")
     namesakes = set(db.column("SELECT number FROM entries WHERE name = ?", name)) - set(members)
     if namesakes:
         _require_never_together(db, [members, sorted(namesakes)])
@@ -154,6 +156,7 @@ def merge(db: Session, keys: Sequence[str]) -> int:
     )
     everyone = [number for members in people for number in members]
     if len(people) == 1:
+        find_person(db, keys[0])
         return everyone[0]
     _require_never_together(db, people)
     _require_one_name(db, everyone)
@@ -176,11 +179,15 @@ def split(db: Session, ids: Sequence[str]) -> list[int]:
         staying = sorted(set(_members(db, person)) - set(leaving))
         require(staying, "That would leave nobody to split from. Give some of a person's entries.")
         named = set(_members(db, person, "name IS NOT NULL"))
-        if named and named <= set(leaving):  # the name was given to these, so it goes with them
+        said = set(_members(db, person, "name IS NOT NULL AND NOT inherited"))
+        if said and said <= set(leaving):  # the name was given to these, so it goes with them
             leaving, staying = staying, leaving
         keeper = min(named.intersection(staying) or staying)
-        if _anchor(db, person) in leaving:
-            change.anchor(person, keeper)
+        kin = _linked_to(db, leaving) | (named if named.intersection(leaving) else set())
+        _keep_an_id(db, change, person, sorted(kin.intersection(staying)) or [keeper, *staying])
+        if named and keeper not in named:
+            name = db.value("SELECT name FROM people WHERE number = ?", person)
+            change.name([keeper], name, guessed=True)
         change.name(named.intersection(leaving), None)
         confirmed = identity.ties_within(db, "judgements", leaving)
         change.judge([p for p in confirmed if not set(p) <= set(leaving)], None)
@@ -192,8 +199,17 @@ def split(db: Session, ids: Sequence[str]) -> list[int]:
     return numbers
 
 
-def _anchor(db: Session, person: int) -> int:
-    return int(db.value("SELECT anchor FROM people WHERE number = ?", person))
+def _keep_an_id(db: Session, change: Change, person: int, entries: Sequence[int]) -> None:
+    """Give these entries the person's id, unless one from before a merge is theirs already."""
+    if not db.value(f"SELECT 1 FROM people WHERE anchor IN {LISTED}", listed(entries)):
+        change.anchor(person, entries[0])
+
+
+def _linked_to(db: Session, numbers: Sequence[int]) -> set[int]:
+    """The entries that a chain of guesses ties to these."""
+    query = """WITH RECURSIVE kin(n) AS (SELECT value FROM json_each(?) UNION
+               SELECT a + b - n FROM links JOIN kin ON a = n OR b = n) SELECT n FROM kin"""
+    return set(db.column(query, listed(numbers)))
 
 
 def _members(db: Session, person: int | None, condition: str = "1") -> list[int]:

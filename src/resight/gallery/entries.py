@@ -8,10 +8,13 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from resight.base.errors import ResightError, require
+from resight.base.files import file_digest
 from resight.base.types import StrPath
+from resight.data.pictures import SUFFIXES, suffix
 from resight.data.samples import camera_name
 from resight.gallery.catalogue import LISTED, Catalogue, listed
 
+DAY = 86_400
 Moment = datetime | str
 Condition = tuple[str, list[Any]]
 """SQL on the table `entries` as `e`, and its parameters."""
@@ -113,17 +116,16 @@ def end_of(value: Moment) -> datetime:
 
 
 def duration(value: timedelta | str | float) -> float:
-    """Seconds, from a timedelta, a number of days, or text such as 90m, 12h, 30d or 2w."""
+    """Seconds, from a timedelta, a number of days, or text such as 90min, 12h, 30d or 2w."""
     if isinstance(value, timedelta):
         value = value / timedelta(days=1)
-    found = re.fullmatch(
-        r"([\d.]+(?:e-\d+)?) *([smhdw]?)(|ec(ond)?s?|in(ute)?s?|ours?|ays?|eeks?)",
-        str(value).lower(),
-    )
-    units = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800, "": 86_400}
-    if found is None or found[1].count(".") > 1 or not float(f"0{found[1]}"):
-        raise ResightError(f"{str(value)!r} is not a length of time like 90m, 12h or 30d.")
-    return float(found[1]) * units[found[2]]
+    found = re.fullmatch(r"(\d+\.?\d*(?:e-\d+)?) *([a-z]*)", str(value).lower())
+    # "m" is left out, since six months must never be taken for six minutes.
+    units = {"s sec second": 1, "min minute": 60, "h hour": 3600, "d day": DAY, "w week": 7 * DAY}
+    for names, seconds in units.items():
+        if found and float(found[1]) and (found[2].rstrip("s") or found[2] or "d") in names.split():
+            return float(found[1]) * seconds
+    raise ResightError(f"{str(value)!r} is not a length of time like 90min, 12h, 30d or 2w.")
 
 
 def of_people(people: Sequence[str]) -> Condition:
@@ -151,9 +153,13 @@ def sources_under(source: StrPath) -> Condition:
     """A query for the numbers of the sources there."""
     paths, values = under(source)
     outdated = paths.replace("path", "replace(path, ' (replaced)', '')")
-    query = f"""SELECT source FROM files WHERE {paths} UNION SELECT number FROM sources
-                WHERE outdated AND {outdated}"""
-    return query, values * 2
+    query = f"""SELECT source FROM files WHERE {paths} OR root = ?
+                UNION SELECT number FROM sources WHERE outdated AND {outdated}
+                UNION SELECT source FROM contents WHERE content = ?"""
+    # A picture may have been indexed through a link to it.
+    is_picture = os.path.isfile(source) and suffix(os.fspath(source)) in SUFFIXES
+    root = os.path.realpath(source).encode(errors="replace").decode()
+    return query, [*values, root, *values, file_digest(source) if is_picture else None]
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from resight.base.errors import option, require
+from resight.base.errors import ResightError, option
 from resight.base.progress import note
 from resight.base.types import StrPath
 from resight.data.own import Folders, list_files
@@ -15,6 +15,10 @@ from resight.gallery.entries import stored_path
 from resight.gallery.sources import Found
 from resight.video.folders import looks_like_frames, sequence_of
 from resight.video.settings import VIDEO_SUFFIXES
+
+
+class NothingFound(ResightError):
+    pass
 
 
 class Findings(NamedTuple):
@@ -61,11 +65,9 @@ def find(
         else:
             pictures += members
     kinds = ", ".join(f"{count} {kind}" for kind, count in others.most_common(8))
-    require(
-        found or skipped,
-        "There are no pictures or videos under those paths"
-        + (f", only {kinds}." if kinds else "."),
-    )
+    if not found and not skipped:
+        only = f", only {kinds}" if kinds else ""
+        raise NothingFound(f"There are no pictures or videos under those paths{only}.")
     if others:
         note(f"Passed over, as neither pictures nor videos: {kinds}.")
     return Findings(pictures, videos, dict(others), skipped)

@@ -1,7 +1,7 @@
 """Erasing people, sources and old entries, so that exactly they go and do not come back."""
 
-import json
 import os
+import re
 import time
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,6 +15,7 @@ from resight.data.pictures import find_files
 from resight.gallery import identity, sources
 from resight.gallery.catalogue import LISTED, listed
 from resight.gallery.entries import Condition, Moment, moment, of_people, select, sources_under
+from resight.gallery.recipes import Recipe
 from resight.gallery.store import Session, to_blobs
 from resight.video.agreement import best_fits
 
@@ -117,7 +118,7 @@ def _same_boxes(db: Session, number: int, others: list[int]) -> list[int]:
 
 def forget(db: Session, request: Request) -> int:
     numbers = request.entries(db)
-    erase(db, numbers, request.whole_videos(db), keep_names=not (request.people or request.ids))
+    erase(db, numbers, request.whole_videos(db), keep_names=request.ids is None)
     return len(numbers)
 
 
@@ -129,7 +130,7 @@ def oldest_kept(db: Session) -> float:
 
 def older_than(seconds: float) -> Condition:
     """Pictures that the user named are never too old, since a person is recognised by them."""
-    aged = "(e.track IS NOT NULL OR e.name IS NULL) AND coalesce(until, added) < ?"
+    aged = "(e.track IS NOT NULL OR e.name IS NULL) AND coalesce(renewed, until, added) < ?"
     return aged, [time.time() - seconds]
 
 
@@ -169,11 +170,13 @@ def erase(db: Session, numbers: list[int], whole_videos: list[int], keep_names: 
         listed(whole_videos),
     )
     db.run(
-        f"INSERT OR IGNORE INTO blocked SELECT content FROM contents WHERE source IN {LISTED}",
-        listed(whole),
+        f"""INSERT OR IGNORE INTO blocked SELECT content FROM contents own WHERE source IN {LISTED}
+            AND NOT EXISTS (SELECT 1 FROM contents JOIN sources ON number = source
+                WHERE content = own.content AND is_video AND path NOT NULL
+                AND number NOT IN {LISTED})""",
+        *[listed(whole)] * 2,
     )
     db.run(f"DELETE FROM files WHERE source IN {LISTED}", listed(whole))
-    db.run(f"UPDATE sources SET recipe = NULL WHERE number IN {LISTED}", listed(whole_videos))
     identity.remove_entries(db, numbers, keep_names)
     touched = [*whole, *tracks]
     _erase_names(db, touched)
@@ -183,18 +186,19 @@ def erase(db: Session, numbers: list[int], whole_videos: list[int], keep_names: 
 
 def _erase_names(db: Session, touched: list[int]) -> None:
     """A name can also stand in a label, in the record for undoing, or in a video's path."""
-    labelled = f"""number IN {LISTED} AND label NOT NULL
+    labelled = f"""number IN {LISTED} AND label != ''
                    AND NOT EXISTS (SELECT 1 FROM entries WHERE name = label)"""
     db.erased_names |= set(
         db.column(f"SELECT label FROM sources WHERE {labelled}", listed(touched))
     )
     names = listed(db.erased_names)
-    db.run(f"UPDATE sources SET label = NULL WHERE label IN {LISTED}", names)
+    db.run(f"UPDATE sources SET label = '' WHERE label IN {LISTED}", names)
     db.run(f"UPDATE earlier SET value = NULL WHERE what LIKE '%name' AND value IN {LISTED}", names)
     for source in sources.read_sources(db, f"is_video AND number IN {LISTED}", listed(touched)):
         paths = db.column("SELECT path FROM files WHERE source = ?", source.number)
-        text = json.dumps([paths, json.loads(source.recipe or "{}")], ensure_ascii=False).casefold()
-        telling = any(name.casefold() in text for name in db.erased_names)
+        text = " ".join([*paths, Recipe.from_json(source.recipe).file or ""])
+        words = (rf"(?<![^\W\d_]){re.escape(name)}(?![^\W\d_])" for name in db.erased_names)
+        telling = any(re.search(word, text, re.IGNORECASE) for word in words)
         if telling and not sources.entries_of(db, [source.number]):
             db.run("DELETE FROM files WHERE source = ?", source.number)
             db.update("sources", source.number, recipe=None)

@@ -29,7 +29,7 @@ from resight.gallery.finding import find
 from resight.gallery.knowledge import Knowledge, gather_knowledge
 from resight.gallery.linking import Linked, Rules, link_new
 from resight.gallery.manifest import FORMAT
-from resight.gallery.people import Person, find_person, read_people
+from resight.gallery.people import Person, find_person, name_behind, read_people
 from resight.gallery.pictures import add_pictures
 from resight.gallery.searching import Matches, Searcher
 from resight.gallery.sources import Added
@@ -42,7 +42,7 @@ from resight.video.settings import VideoSettings
 from resight.video.tracks import Trail
 
 Duration = timedelta | str | float
-"""A timedelta, a number of days, or text such as 90m, 12h or 30d."""
+"""A timedelta, a number of days, or text such as 90min, 12h or 30d."""
 
 
 class Gallery:
@@ -130,6 +130,9 @@ class Gallery:
             >>> Gallery("site").add("recordings/").tracks
             212
         """
+        if person and self.store.exists:
+            with self.store.reading() as db:
+                person = name_behind(db, person.strip())
         found = find(paths, folders, camera, person and person.strip(), video.frames)
         video.check(len(found.videos))
         if found.videos:
@@ -309,6 +312,8 @@ class Gallery:
     def people(self, where: Filter = Filter(), limit: int | None = None) -> list[Person]:
         """Everyone who has an entry that passes the filter, each with all their entries."""
         with self.store.reading() as db:
+            if untimed := where.untimed(db):
+                note(f"{untimed:,} entries have no known time, and were left out.")
             return read_people(db, where.condition(), limit)
 
     def person(self, key: str) -> Person:

@@ -70,7 +70,8 @@ class Cast:
         people = np.full(len(sizes), -1)
         ids = db.rows(
             f"""SELECT p.number, anchor, p.name FROM people p JOIN entries e ON e.number = anchor
-                WHERE anchor IN {CAST} ORDER BY e.name IS NULL, p.number"""
+                WHERE anchor IN {CAST}
+                ORDER BY p.name IS NULL, p.number"""
         )
         owners = labels[seen.rows([anchor for _, anchor, _ in ids])].tolist()
         for (number, _, name), label in zip(ids, owners):
@@ -154,7 +155,7 @@ def bridge_links(db: Session, leaving: Sequence[int]) -> None:
 def remove_entries(db: Session, numbers: Sequence[int], keep_names: bool = True) -> None:
     """Delete entries. What remains of each person stays one person, with their ids.
 
-    `keep_names` passes a name on to the person's latest entry, if no other has it.
+    A name passes to a confirmed entry if no other has it, or with `keep_names` to a guessed one.
     """
     if not numbers:
         return
@@ -176,9 +177,11 @@ def remove_entries(db: Session, numbers: Sequence[int], keep_names: bool = True)
     for id, person in db.rows(anchored, gone):
         if person in heirs:
             db.update("people", id, anchor=heirs[person][0])
+        else:  # no undoing may give this id to someone else
+            db.run("DELETE FROM earlier WHERE what = 'anchor' AND value = ?", id)
     for person, (number, name, sure) in heirs.items():
         known = db.value("SELECT name FROM people WHERE number = ?", person)
-        if keep_names and known and not name:
+        if (keep_names or sure) and known and not name:
             db.update("entries", number, name=known, inherited=not sure)
 
     earlier = f"SELECT value FROM earlier WHERE what = 'name' AND a IN {LISTED}"

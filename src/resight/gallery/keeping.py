@@ -79,8 +79,9 @@ class Earlier:
 def without_forgotten(
     db: Session, source: int, tracks: Sequence[Made], earlier: Earlier
 ) -> list[Made]:
-    query = f"SELECT frames, seconds, boxes, until FROM erasures WHERE source IN {LISTED}"
-    rows = db.rows(query, listed(sources.twins(db, source)))
+    query = f"""SELECT frames, seconds, boxes, until FROM erasures
+                WHERE source IN {LISTED} AND (until IS NULL OR source = ?)"""
+    rows = db.rows(query, listed(sources.twins(db, source)), source)
     until = max((row[3] for row in rows if row[3] is not None), default=-1)
     erased = [from_blobs(*row[:3]) for row in rows if row[3] is None]
     if not rows:
@@ -131,7 +132,7 @@ def add_tracks(db: Session, source: Source, tracks: Sequence[Made], renumber: bo
         spans = [] if track.id is None else track.trail.spans().tolist()
         vector, steadiness = pooled(track.vectors)
         cells = {"id": sources.new_id(db, content, own, start), "source": source.number}
-        cells |= {"camera": source.camera, "name": source.label, "track": str(own)}
+        cells |= {"camera": source.camera, "name": source.label or None, "track": str(own)}
         cells |= {"start": start, "end": end, "steadiness": steadiness}
         cells |= {"spans": json.dumps(spans) if len(spans) > 1 else None}
         for name, seconds in (("time", start), ("until", end)):
@@ -165,12 +166,15 @@ def hand_over(
         for track, new in zip(tracks, numbers)
         for old, fit in earlier.fits(db, track).items()
     ]
-    succeeded, renamed = set[int](), set[int]()
+    succeeded, renamed = dict[int, int](), set[int]()
     for _, old, new in sorted(pairs, reverse=True):
         if not _inherit(db, old, new):
             continue
-        if old not in succeeded:
-            succeeded.add(old)
+        if old in succeeded:  # the pieces of one track stay one person
+            if db.value("SELECT person FROM entries WHERE number = ?", old):
+                db.run("REPLACE INTO links VALUES (?, ?, ?)", succeeded[old], new, identity.BRIDGE)
+        else:
+            succeeded[old] = new
             for table, column in (("people", "anchor"), ("earlier", "a"), ("earlier", "b")):
                 db.run(f"UPDATE {table} SET {column} = ? WHERE {column} = ?", new, old)
             if new not in renamed:
@@ -181,7 +185,7 @@ def hand_over(
     db.run("DELETE FROM earlier WHERE a = b")
     db.run("UPDATE earlier SET a = b, b = a WHERE a > b")
     remaining = [number for number in earlier.ids if earlier.holds(db, number)]
-    homeless = sources.with_knowledge(db, sorted(set(remaining) - succeeded))
+    homeless = sources.with_knowledge(db, sorted(set(remaining) - succeeded.keys()))
     gone = sorted(set(remaining) - set(homeless))
     handed = listed(succeeded)
     for table in ("judgements", "links"):

@@ -5,24 +5,27 @@ The new store is built beside the old, and replacing `gallery.json` is the step 
 
 import atexit
 import json
+import math
 import os
 import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from resight.base.errors import first_line
+from resight.base.errors import ResightError, first_line
 from resight.base.progress import note
 from resight.data.samples import digest
 from resight.gallery import identity
 from resight.gallery.manifest import FORMAT, is_gallery, read_manifest, write_manifest
+from resight.gallery.sources import Found
 from resight.gallery.store import DATA, NewEntry, Session, Store, StoreError, start_afresh
+from resight.video.settings import VideoSettings
 from resight.video.tracks import Trail
 
 
@@ -66,11 +69,7 @@ def _convert(folder: Path, target: Path) -> None:
         db.run_each("INSERT INTO blocked VALUES (?)", forgotten)
         labels = _copy_entries(db, table.search().limit(None).to_batches(8192), manifest)
         _copy_people(db, labels, manifest.get("judgements", ()))
-        # Which track of such a video was forgotten is not known, so none is ever added to it.
-        db.run(
-            """INSERT INTO erasures (source, until) SELECT number, seconds FROM sources
-               JOIN contents ON source = number JOIN blocked USING (content) WHERE is_video"""
-        )
+        _seal_videos(db)
         db.set(calibration=manifest.get("calibration"), unswept="entries")
         db.execute("COMMIT")
     write_manifest(target)
@@ -133,6 +132,20 @@ def _add_source(
     stamp = None if is_video else row["stamp"]
     db.run("REPLACE INTO files VALUES (?, ?, ?, ?, NULL)", path, number, row["source"], stamp)
     return number
+
+
+def _seal_videos(db: Session) -> None:
+    """Which of a video's tracks was forgotten is not known, so none is added to its footage."""
+    query = """SELECT number, path, content FROM sources JOIN contents ON source = number
+               JOIN blocked USING (content) WHERE is_video"""
+    for source, path, content in db.rows(query):
+        db.insert("erasures", source=source, until=math.inf)
+        with suppress(ImportError, OSError, ResightError):  # its length, if that can be known
+            from resight.gallery import clips
+
+            clip = clips.describe(Found(path, path, None, None), VideoSettings()).with_content()
+            if clip.content == content:
+                clips.remember_footage(db, source, clip)
 
 
 def _copy_people(db: Session, labels: dict[str, list[int]], judgements: list[Any]) -> None:

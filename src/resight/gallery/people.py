@@ -76,6 +76,13 @@ def read_people(db: Catalogue, where: Condition, limit: int | None = None) -> li
     return [Person(id, name, sorted(entries[id], key=in_time_order), n) for id, name, n in rows]
 
 
+def name_behind(db: Catalogue, key: str) -> str:
+    """The name of the person with this id. Any other text is returned as it is."""
+    query = """SELECT own.name FROM people p JOIN entries e ON e.number = p.anchor
+               JOIN people own ON own.number = e.person WHERE p.id = ?"""
+    return str(db.value(query, key) or key)
+
+
 def find_person(db: Catalogue, key: str) -> int:
     """The number of the person with this name or id, or whom the entry with this id shows."""
     sql, values = of_people([key])

@@ -1,8 +1,10 @@
 """What a recording's file needs: nothing, its rest, its tracks anew, or a source of its own."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
+from resight.base.errors import require
 from resight.base.progress import note
 from resight.gallery import clips, sources
 from resight.gallery.clips import Clip
@@ -11,6 +13,7 @@ from resight.gallery.recipes import Recipe, recipe_for
 from resight.gallery.sources import Source
 from resight.gallery.store import Session, Store
 from resight.inference.embedder import Embedder
+from resight.video.recording import UnreadableVideo
 from resight.video.settings import VideoSettings
 from resight.video.sources import open_recording
 
@@ -34,6 +37,8 @@ class Job:
     predecessor: Source | None = None
     """What the file held before, if that was other footage or the same coded anew."""
     time_from: str = ""
+    relatives: tuple[int, ...] = ()
+    """Other sources of which it is a longer or a shorter form."""
 
 
 def place_if_known(db: Session, clip: Clip) -> None:
@@ -72,8 +77,15 @@ def plan(store: Store, embedder: Embedder, clip: Clip, settings: VideoSettings) 
         clips.relabelled(source, clip, settings),
     )
     only_moved = recipe.same_as(known) and recipe != known
-    if wanted != source or not is_placed or only_moved:
+    is_migrated = source.head is None and clip.head is not None
+    if wanted != source or not is_placed or only_moved or is_migrated:
         with store.writing(embedder.model.fingerprint) as db:
+            still_there = sources.read_sources(
+                db, "number = ? AND path IS ?", source.number, source.path
+            )
+            require(still_there, f"{path} changed in the gallery meanwhile. Index it again.")
+            if is_migrated:
+                clips.remember_footage(db, source.number, clip)
             sources.attach(db, source.number, clip.found, clip.stamp, clip.device)
             clips.relabel(db, embedder, source, wanted, clip.found)
             if only_moved:
@@ -101,7 +113,9 @@ def _for_new_content(store: Store, clip: Clip, settings: VideoSettings) -> Job |
         predecessor = here if here and not sources.is_at_hand(db, here.number, path) else None
     footage = {"head": clip.head, "footage": digests.get(pieces), "pieces": pieces}
     if grown:
-        recipe = recipe_for(clip.found, settings, Recipe.from_json(grown.recipe))
+        recipe = recipe_for(
+            clip.found, settings, Recipe.from_json(grown.recipe) if grown.recipe else None
+        )
         source = clips.relabelled(grown, clip, settings)._replace(**footage)  # type: ignore[arg-type]
         return Job(clip, source, recipe, _resume_at(grown, recipe))
 
@@ -118,5 +132,29 @@ def _for_new_content(store: Store, clip: Clip, settings: VideoSettings) -> Job |
             return "expired"
     if source.time is None and predecessor:
         source, time_from = source._replace(time=predecessor.time), ""
-    recipe = recipe_for(clip.found, settings, here and Recipe.from_json(here.recipe))
-    return Job(clip, source, recipe, 0, predecessor, time_from)
+    known = Recipe.from_json(predecessor.recipe) if predecessor else _without_files(here)
+    relatives = (*(each.number for each in shorter), *_longer(store, alike, pieces, digests))
+    return Job(
+        clip, source, recipe_for(clip.found, settings, known), 0, predecessor, time_from, relatives
+    )
+
+
+def _without_files(source: Source | None) -> Recipe | None:
+    """Its detector suits the path's next recording too, and its file of boxes does not."""
+    recipe = Recipe.from_json(source.recipe if source else None)
+    return recipe if recipe.way == "detector" else None
+
+
+def _longer(store: Store, alike: list[Source], pieces: int, digests: dict[int, str]) -> list[int]:
+    """The sources with erasures whose files begin with this footage."""
+    with store.reading() as db:
+        erased = set(db.column("SELECT DISTINCT source FROM erasures")) if alike else set()
+    found = []
+    for source in alike:
+        if source.number in erased and source.path and (source.pieces or 0) > pieces:
+            with suppress(UnreadableVideo):
+                if clips.footage_digests(source.path, {pieces})[1].get(pieces) == digests.get(
+                    pieces
+                ):
+                    found.append(source.number)
+    return found

@@ -13,16 +13,18 @@ from resight.gallery.store import Session
 
 
 def prune(db: Session, paths: Sequence[StrPath] | None) -> int:
-    folders, missing, gone = _Folders(), set(), set()
+    missing, gone = set(), set()
     for given in [None] if paths is None else paths:
         condition, values = ("1", []) if given is None else under(given)
-        query = f"SELECT path, source, root, device FROM files WHERE {condition}"
-        for path, source, root, device in db.rows(query, *values):
-            if not os.path.exists(path):
-                missing.add(path)
-                root = os.path.realpath(given) if given and os.path.isdir(given) else root
-                if folders.is_gone(path, root, device) or sources.is_at_hand(db, source, path):
-                    gone.add((path, source))
+        rows = db.rows(f"SELECT path, source, root, device FROM files WHERE {condition}", *values)
+        present = {row[0] for row in rows if os.path.exists(row[0])}
+        folders = _Folders(set(map(os.path.dirname, present)))
+        vouched = os.path.realpath(given) if given and os.path.isdir(given) else None
+        for path, source, root, device in (row for row in rows if row[0] not in present):
+            missing.add(path)
+            is_gone = folders.is_gone(path, vouched or root, device, bool(vouched))
+            if is_gone or sources.is_at_hand(db, source, path):
+                gone.add((path, source))
     if doubtful := len(missing) - len(gone):
         note(
             f"{doubtful} missing file(s) are kept, since their drive may be unplugged or their "
@@ -42,7 +44,8 @@ def prune(db: Session, paths: Sequence[StrPath] | None) -> int:
 class _Folders:
     """An unplugged drive leaves an empty folder, or none, and on another device."""
 
-    def __init__(self) -> None:
+    def __init__(self, with_indexed_files: set[str]) -> None:
+        self._with_indexed_files = with_indexed_files
         self._is_in_use = cache(self._has_files)
 
     @staticmethod
@@ -53,7 +56,8 @@ class _Folders:
         except OSError:
             return False
 
-    def is_gone(self, path: str, root: str | None, device: str | None) -> bool:
+    def is_gone(self, path: str, root: str | None, device: str | None, vouched: bool) -> bool:
+        """`vouched` says that the user has just named the root, so it may be empty."""
         try:
             os.lstat(path)
             return False  # a link to somewhere that cannot be reached
@@ -61,9 +65,10 @@ class _Folders:
             folder = os.path.dirname(path)
         except OSError:
             return False
-        if self._is_in_use(folder):
+        if folder in self._with_indexed_files:
             return True
-        if root in (None, path) or not self._is_in_use(root):
+        in_use = self._is_in_use(folder) or (root and root != path and self._is_in_use(root))
+        if not in_use and not (vouched and device):
             return False
         while not os.path.exists(folder):
             folder = os.path.dirname(folder)

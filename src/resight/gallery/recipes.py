@@ -11,11 +11,10 @@ from resight.base.errors import ResightError, option, require
 from resight.base.files import file_digest
 from resight.gallery.sources import Found, stamp_of
 from resight.video.columns import read_columns
-from resight.video.detect import detector_name
 from resight.video.settings import BOX_SUFFIXES, VideoSettings
 
 WAYS = ("tracks", "detections", "detector")
-DETAILS = ("fps", "confidence", "frame_rate", "boxes", "boxes_size", "person_class")
+DETAILS = ("fps", "confidence", "keep_still", "frame_rate", "boxes", "boxes_size", "person_class")
 
 
 @dataclass(frozen=True)
@@ -59,8 +58,11 @@ def _digest(file: str) -> str:
 
 @lru_cache(maxsize=256)
 def _file_digest(file: str, stamp: str) -> str:
-    """One detector serves thousands of clips."""
-    return file_digest(file)
+    """One detector serves thousands of clips. A named detector's file stands for that name."""
+    from resight.video.detect import detector_name
+
+    name = detector_name(file)
+    return file_digest(file) if name == file else name
 
 
 def recipe_for(found: Found, given: VideoSettings, known: Recipe | None) -> Recipe:
@@ -70,7 +72,8 @@ def recipe_for(found: Found, given: VideoSettings, known: Recipe | None) -> Reci
     way = next((name for name in WAYS if getattr(given, name)), None)
     file = None
     if way == "detector":
-        file = detector_name(given.detector or "")
+        file = os.fspath(given.detector or "")
+        file = os.path.realpath(file) if os.path.exists(file) else file
     elif way:
         file = _file_for(found, Path(getattr(given, way)))
         require(
@@ -116,6 +119,7 @@ def _tracks_beside(found: Found) -> str | None:
     file = _file_for(found, Path(found.path).parent)
     try:
         columns = read_columns(Path(file)) if file else None
-        return file if columns and columns.whole_numbers("frame") else None
+        is_table = columns and (columns.named or columns.numbers("height").size)
+        return file if columns and is_table and columns.whole_numbers("frame") else None
     except (ResightError, OSError):
         return None

@@ -97,18 +97,29 @@ class Run:
         footage = {name: getattr(job.source, name) for name in ("head", "footage", "pieces")}
         place = {"path": clip.found.path, "root": clip.found.root}
         db.update("sources", number, recipe=job.recipe.to_json(), **footage, **place)
-        if job.predecessor:
-            db.run(
-                f"""INSERT INTO erasures SELECT ?, frames, seconds, boxes, until FROM erasures
-                    WHERE source IN {LISTED}""",
-                *(number, listed(sources.twins(db, job.predecessor.number))),
+        relatives = list(job.relatives)
+        if job.predecessor and self._is_same_footage(db):
+            relatives += sources.twins(db, job.predecessor.number)
+        elif job.predecessor and job.source.time == job.predecessor.time:
+            db.update(
+                "sources", number, time=clip.start or clip.named_start, typed_time=bool(clip.start)
             )
+        db.run(
+            f"""INSERT INTO erasures SELECT ?, frames, seconds, boxes, until FROM erasures
+                WHERE source IN {LISTED}""",
+            *(number, listed(relatives)),
+        )
+        if job.predecessor:
             db.run("DELETE FROM files WHERE source = ?", job.predecessor.number)
             db.run(
                 "INSERT OR IGNORE INTO replaced SELECT number FROM sources WHERE number = ?",
                 job.predecessor.number,
             )
         return sources.read_sources(db, "number = ?", number)[0]
+
+    def _is_same_footage(self, db: Session) -> bool:
+        """Whether a file's new content shows what its old did. With nobody to go by, it may."""
+        return not self._earlier.ids or any(self._earlier.fits(db, t) for t in self._waiting)
 
     def _set_aside(self, db: Session, source: Source, homeless: Sequence[int]) -> None:
         """Entries that stay only for what the user said of them get a source of their own."""

@@ -13,7 +13,7 @@ CREATE TABLE sources (
     camera TEXT,
     time REAL,
     typed_time INTEGER DEFAULT 0,
-    label TEXT,                           -- the name that indexing was last given for it
+    label TEXT,                           -- the name that indexing was last given, or '' if forgotten
     outdated INTEGER DEFAULT 0,           -- kept only for what the user said of it
     recipe TEXT,                          -- how its tracks were made
     seconds REAL DEFAULT 0,
@@ -44,6 +44,7 @@ CREATE TABLE files (
     device TEXT
 ) WITHOUT ROWID;
 CREATE INDEX files_by_source ON files (source);
+CREATE INDEX files_by_root ON files (root);
 
 -- Sources that have lost their last file in the run under way.
 CREATE TABLE replaced (source INTEGER PRIMARY KEY REFERENCES sources ON DELETE CASCADE);
@@ -57,6 +58,7 @@ CREATE TABLE entries (
     time REAL,
     until REAL,
     added REAL,
+    renewed REAL,                         -- when a picture's name last changed
     track TEXT,                           -- text, since trackers' ids can pass 2^63
     start REAL,
     end REAL,
@@ -78,7 +80,7 @@ CREATE INDEX entries_by_pack ON entries (pack);
 CREATE INDEX entries_by_name ON entries (name) WHERE name IS NOT NULL;
 CREATE INDEX entries_by_person ON entries (person) WHERE person IS NOT NULL;
 CREATE INDEX entries_to_link ON entries (time) WHERE track IS NOT NULL AND NOT linked;
-CREATE INDEX entries_by_age ON entries (coalesce(until, added))
+CREATE INDEX entries_by_age ON entries (coalesce(renewed, until, added))
     WHERE track IS NOT NULL OR name IS NULL;
 
 CREATE TABLE trails (

@@ -127,6 +127,10 @@ def is_at_hand(db: Session, source: int, besides: str) -> bool:
 def attach(db: Session, source: int, found: Found, stamp: str, device: int) -> None:
     """Record that a file holds this source."""
     before: int | None = db.value("SELECT source FROM files WHERE path = ?", found.path)
+    if before != source:  # it may have moved, and other files can take its old place
+        paths = db.column("SELECT path FROM files WHERE source = ?", source)
+        left = [path for path in paths if not os.path.exists(path)]
+        db.run(f"DELETE FROM files WHERE path IN {LISTED}", listed(left))
     row = found.path, source, found.root, stamp, str(device)
     db.run("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?)", *row)
     shown = db.value("SELECT path FROM sources WHERE number = ? AND NOT outdated", source)
@@ -161,7 +165,7 @@ def apply_label(db: Session, source: Source, found: Found) -> list[int]:
 
 def require_no_ids(db: Session, names: set[str]) -> None:
     taken = db.value(f"SELECT id FROM people WHERE id IN {LISTED}", listed(names))
-    require(not taken, f"{taken} is a person's id, so it cannot be a name.")
+    require(not taken, f"{taken} is a person's id, so it cannot be a name. Name them first.")
 
 
 def with_knowledge(db: Session, numbers: list[int]) -> list[int]:

@@ -202,6 +202,8 @@ class Store:
     def _explained(self, verb: str) -> Iterator[None]:
         try:
             yield
+        except UnicodeEncodeError as error:
+            raise ResightError(f"{error.object!a} is not UTF-8 text.") from None
         except (sqlite3.DatabaseError, OSError) as error:
             if isinstance(error, sqlite3.IntegrityError | sqlite3.ProgrammingError):
                 raise
@@ -244,7 +246,7 @@ def _may_hold(db: Session, names: Collection[str]) -> bool:
     if not 0 < len(names) <= 50:
         return True
     pages = db.connection.serialize()  # opening the file itself would drop SQLite's locks on it
-    return any(name.encode()[:8] in pages for name in names)
+    return any(name.encode() in pages for name in names)
 
 
 def start_afresh(folder: Path, model: str, dimensions: int) -> Session:

@@ -14,10 +14,14 @@ def summarise(db: Catalogue) -> dict[str, Any]:
     calibration, retention = db.setting("calibration"), db.setting("retention")
     videos = db.rows(
         """SELECT path, camera, time, seconds, finished, json_extract(recipe, '$.way'),
-                  json_extract(recipe, '$.file'),
+                  json_extract(recipe, '$.file'), json_extract(recipe, '$.digest'),
                   (SELECT count(*) FROM entries WHERE source = sources.number)
            FROM sources WHERE is_video AND path NOT NULL AND NOT outdated ORDER BY path"""
     )
+    # A named detector's digest is its name, wherever its file lay.
+    detectors = {
+        own if "-" in own else file for *_, way, file, own, _ in videos if way == "detector"
+    }
     return {
         "entries": entries,
         "pictures": entries - tracks,
@@ -39,9 +43,9 @@ def summarise(db: Catalogue) -> dict[str, Any]:
             {"path": path, "camera": camera, "start": _text(time), "seconds": seconds}
             | {"finished": bool(finished), "entries": count}
             | ({way: file} if way else {})
-            for path, camera, time, seconds, finished, way, file, count in videos
+            for path, camera, time, seconds, finished, way, file, _, count in videos
         ],
-        "detectors": sorted({file for *_, way, file, _ in videos if way == "detector"}),
+        "detectors": sorted(detectors),
         "model": db.setting("model"),
         "dimensions": db.setting("dimensions"),
         "calibration": calibration and {key: calibration[key] for key in ("rate", "threshold")},

@@ -11,7 +11,7 @@ import av
 from filelock import FileLock
 
 from resight.base import processes
-from resight.base.errors import ResightError, first_line
+from resight.base.errors import first_line
 from resight.base.progress import note, progress
 from resight.base.threads import batched, cores, thread_map
 from resight.data.samples import digest
@@ -64,9 +64,9 @@ class VideoIndexer:
             yield
         except UnreadableVideo as error:
             added.skipped[path] = error.reason
-        except (ResightError, OSError, av.FFmpegError) as error:
+        except Exception as error:  # recorders' files break libraries in every way
             stops_all = isinstance(error, StoreError | NoDetector)
-            if stops_all or (self._alone and isinstance(error, ResightError)):
+            if stops_all or (self._alone and not isinstance(error, OSError | av.FFmpegError)):
                 raise
             added.skipped[path] = getattr(error, "strerror", None) or first_line(error)
 

@@ -1,12 +1,11 @@
 """Linked people as a timeline, MOT files and annotated videos."""
 
-import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from resight.base import files
-from resight.base.errors import require, require_extra
+from resight.base.errors import ResightError, first_line, require, require_extra
 from resight.base.types import StrPath
 from resight.data.samples import digest
 from resight.data.tables import to_csv
@@ -38,16 +37,22 @@ def write_mot(gallery: Gallery, people: Sequence[Person], folder: StrPath) -> No
 
 def write_videos(gallery: Gallery, people: Sequence[Person], folder: StrPath) -> None:
     require_extra("video", "av")
+    import av
+
     from resight.video.annotate import annotate
 
     labels = {person.number: person.name or person.id for person in people}
+    failed = []
     for path, name, sightings in _by_video(gallery, people):
         if sightings:
-            require(os.path.exists(path), f"{path} is gone, so it cannot be annotated.")
             marks = defaultdict(list)
             for frame, number, box in sightings:
                 marks[frame].append((number, labels[number], box))
-            annotate(path, marks, Path(folder, f"{name}.linked.mp4"))
+            try:
+                annotate(path, marks, Path(folder, f"{name}.linked.mp4"))
+            except (ResightError, av.FFmpegError) as error:
+                failed.append(f"{path} ({first_line(error)})")
+    require(not failed, f"These could not be annotated: {', '.join(failed)}.")
 
 
 def _by_video(

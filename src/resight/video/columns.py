@@ -3,9 +3,11 @@
 import csv
 import io
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,19 +18,20 @@ from resight.data.tables import read_text
 MOT = ("frame", "id", "left", "top", "width", "height")
 NAMES = {
     "frame": "frame frameid frameidx frameindex framenumber frameno framenum framenr",
-    "id": "trackid trackerid objectid personid targetid identity track id",
-    "left": "left x1 xmin minx xtl tlx topleftx",
-    "top": "top y1 ymin miny ytl tly toplefty",
-    "right": "right x2 xmax maxx xbr brx",
-    "bottom": "bottom y2 ymax maxy ybr bry",
-    "x centre": "xcenter xcentre centerx centrex cx xc xmid midx",
-    "y centre": "ycenter ycentre centery centrey cy yc ymid midy",
+    "id": "trackid trackerid objectid personid targetid identity track objid trackingid id",
+    "left": "left l x1 xmin minx xtl tlx topleftx",
+    "top": "top t y1 ymin miny ytl tly toplefty",
+    "right": "right r x2 xmax maxx xbr brx",
+    "bottom": "bottom b y2 ymax maxy ybr bry",
+    "x centre": "xcenter xcentre centerx centrex cx xc xmid midx xctr centroidx",
+    "y centre": "ycenter ycentre centery centrey cy yc ymid midy yctr centroidy",
     "x": "x",
     "y": "y",
     "width": "width w",
     "height": "height h",
-    "score": "conf confidence score",
-    "class": "classname class cls classid label category categoryid",
+    "score": "conf confidence score consider flag",
+    "class": "classname class cls classid label category categoryid type name objectclass "
+    "classidx clsid objtype objecttype labelid",
 }
 """What headers call each column, in lower case and without punctuation or a leading "box"."""
 FORMS = (
@@ -89,7 +92,7 @@ def read_columns(path: Path) -> Columns:
     header: list[str] = []
     rows: list[list[str]] = []
     lines, titles = [], 0
-    for line in reader:
+    for line in _lines(path, reader):
         cells = [cell.strip() for cell in line]
         if not any(cells) or cells == header:
             continue
@@ -114,13 +117,23 @@ def read_columns(path: Path) -> Columns:
     return Columns(path, cells_of, lines, named)
 
 
+def _lines(path: Path, reader: Any) -> Iterator[list[str]]:
+    try:
+        yield from reader
+    except csv.Error as error:
+        raise ResightError(f"{path}, line {reader.line_num}: {error}.") from None
+
+
 def _is_number(cell: str) -> bool:
     return bool(re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", cell, re.IGNORECASE))
 
 
 def _places(path: Path, header: list[str]) -> dict[str, int]:
     """Where each column is. Empty for a header that shows nothing but MOT's own order."""
-    names = [re.sub(r"[\W_]|^\W*(bb?ox|bb)", "", cell.lower()) for cell in header]
+    names = [
+        re.sub(r"^(bb?ox|bb)|(px|pixels|norm)$", "", re.sub(r"[\W_]", "", cell.lower()))
+        for cell in header
+    ]
     places = {}
     for meaning, spellings in NAMES.items():
         if found := [names.index(each) for each in spellings.split() if each in names]:
@@ -128,12 +141,21 @@ def _places(path: Path, header: list[str]) -> dict[str, int]:
     for bare, edge, centre in (("x", "left", "x centre"), ("y", "top", "y centre")):
         if (place := places.pop(bare, None)) is not None and centre not in places:
             places.setdefault(edge, place)
-    unknown_id = "id" not in places and places.get("frame") == 0 and 1 not in places.values()
-    if "frame" in places and not unknown_id and any(form <= places.keys() for form in FORMS):
+    if "frame" in places and any(form <= places.keys() for form in FORMS):
+        # What stands in the places of MOT's id and flag is those, under any other name.
+        if (places["frame"], places.get("left"), places.get("width")) == (0, 2, 4):
+            for meaning, place in (("id", 1), ("7", 6)):
+                if (
+                    place < len(names)
+                    and place not in places.values()
+                    and "time" not in names[place]
+                ):
+                    places.setdefault(meaning, place)
         return places
     first = next((n for n, cell in enumerate(header) if cell), 0)
     require(
-        all(n - first > 5 or name == MOT[n - first] for name, n in places.items()),
+        all(n - first > 5 or name == MOT[n - first] for name, n in places.items())
+        and not any(re.search("cent|ctr|mid", name) for name in names),
         f"{path}: cannot tell the frame and the box from the header {header}. "
         f"Name the columns {', '.join(MOT)}.",
     )

@@ -72,11 +72,15 @@ class Video(Recording):
         self._judge_damage(latest > 0 or since > 0, decoder)
 
     def pick(self, numbers: Collection[int], times: MutableSequence[float]) -> Iterator[Frame]:
-        decoder = Decoder(self._stream)
+        decoder, can_restart = Decoder(self._stream), None
         for run, following in pairwise(chain(self._runs(), [[]])):
             times.extend(sorted(coded.seconds for coded in run if coded.number != HIDDEN))
             needed = len(run)
-            if all(coded.sure for coded in run) and _stands_alone(following):
+            if can_restart is None and following:  # a key frame may only begin a slow refresh
+                can_restart = False
+                with suppress(av.FFmpegError):
+                    can_restart = any(Codec(self._stream).glimpses(following[:1]))
+            if can_restart is not False and all(c.sure for c in run) and _stands_alone(following):
                 places = (place for place, coded in enumerate(run, 1) if coded.number in numbers)
                 needed = max(places, default=0)
             if needed:

@@ -14,6 +14,9 @@ from resight.base.types import Array
 from resight.video.frame import Frame
 from resight.video.packets import HIDDEN, Coded
 
+SKIPS_BY_PACKET = ("h264", "hevc", "mpeg2video", "mpeg4")
+"""Other decoders take what to skip once, when they open."""
+
 
 class DecodedFrame(Frame):
     def __init__(self, decoded: Any, coded: Coded, rotation: float, stretch: float) -> None:
@@ -80,6 +83,7 @@ class Decoder:
 
     def feed(self, run: Sequence[Coded], wanted: Callable[[Coded], bool]) -> Iterator[Frame]:
         sure = all(coded.sure for coded in run)
+        skips = self._context.codec.name in SKIPS_BY_PACKET
         independent = all(coded.packet.is_keyframe for coded in run) and len(run) > 1
         if run[0].packet.is_keyframe and min(c.number for c in run) > self._highest + 1:
             yield from self.drain()  # some packets were left out
@@ -92,7 +96,7 @@ class Decoder:
             self._waiting[coded.number] = coded, wish
             if not sure:
                 self._in_doubt.add(coded.number)
-            self._context.skip_frame = "DEFAULT" if wish or not sure else "NONREF"
+            self._context.skip_frame = "NONREF" if sure and not wish and skips else "DEFAULT"
             yield from self._decode(coded.packet)
 
     def drain(self) -> Iterator[Frame]:

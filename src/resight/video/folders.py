@@ -3,12 +3,14 @@
 import configparser
 import os
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, MutableSequence, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
+from resight.base.errors import option
 from resight.base.progress import note
 from resight.base.threads import thread_map
 from resight.data.pictures import SUFFIXES, UnreadablePicture, is_litter, open_picture, suffix
@@ -34,9 +36,10 @@ def sequence_of(folder: str) -> str | None:
 
 def looks_like_frames(paths: Sequence[str]) -> bool:
     """Whether a folder's pictures are numbered views of one size that follow each other."""
-    if len(paths) < LEAST_FRAMES or len({re.sub(r"\d+", "0", path) for path in paths}) > 1:
+    series, likeness, sizes = in_number_order(paths), [], set()
+    if len(series) < max(LEAST_FRAMES, 0.8 * len(paths)):
         return False
-    paths, likeness, sizes = in_number_order(paths), [], set()
+    paths = series
     for first in np.linspace(0, len(paths) - 2, 4).astype(int):
         with suppress(UnreadablePicture):
             pair = [open_picture(path) for path in paths[first : first + 2]]
@@ -49,7 +52,12 @@ def looks_like_frames(paths: Sequence[str]) -> bool:
 
 
 def in_number_order(paths: Iterable[str]) -> list[str]:
-    return sorted(paths, key=lambda path: ([int(n) for n in re.findall(r"\d+", path)], path))
+    """The longest series of names that differ only in their numbers. A cover picture is none."""
+    series = defaultdict(list)
+    for path in paths:
+        series[re.sub(r"\d+", "0", path).lower()].append(path)
+    longest: list[str] = max(series.values(), key=len, default=[])
+    return sorted(longest, key=lambda path: ([int(n) for n in re.findall(r"\d+", path)], path))
 
 
 def _described(folder: str) -> dict[str, str]:
@@ -111,7 +119,7 @@ class FrameFolder(Recording):
             return PictureFrame(image, number, (number - 1) / self.rate)
 
         if self._guessed:
-            note(f"{self.path} does not give its frame rate, so it is taken as {self.rate:g}.")
+            note(f"{self.path} has no frame rate, so it is read as {option('frame_rate', 10)}.")
         for frame in filter(None, thread_map(read, numbers)):
             self.length = frame.number
             yield frame

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -36,6 +37,13 @@ def look_at(embed: Embed, seconds: float, quality: float, crop: Image.Image) -> 
     return Look(seconds, quality, crop, embed([crop])[0])
 
 
+class Pace(NamedTuple):
+    """The usual step between the frames that are looked at."""
+
+    frames: int
+    seconds: float
+
+
 class _Growing:
     """A track that may still get boxes."""
 
@@ -56,14 +64,17 @@ class _Growing:
 class Follower:
     """Follows the people in one camera's frames. Crops are embedded on the `pool` meanwhile."""
 
-    def __init__(self, embed: Embed, pool: Executor, tracker: Tracker) -> None:
+    def __init__(
+        self, embed: Embed, pool: Executor, tracker: Tracker, pace: Pace, keep_still: bool = False
+    ) -> None:
         self._embed, self._pool, self._tracker = embed, pool, tracker
         self._growing: dict[int, _Growing] = {}
         self._ended: list[_Growing] = []
         self._mended: list[Track] = []
         self._embedding: deque[Future[Look]] = deque()
         self._likeness, self._scenery = mending.Likeness(), Scenery()
-        self._seconds, self._due, self._step = 0.0, -np.inf, np.inf
+        self._pace, self._keep_still = pace, keep_still
+        self._number, self._seconds, self._due = 0, 0.0, -np.inf
         self._first = np.inf
         self.fixtures = 0
         """How many tracks were dropped for never coming, going or moving."""
@@ -77,11 +88,12 @@ class Follower:
     def update(self, frame: Frame, rows: Array, changed: bool = True) -> list[Track]:
         """Take a frame's rows of box and score. Returns the tracks that are now finished."""
         self._first = min(self._first, frame.seconds)
-        if frame.seconds > self._seconds:
-            self._step = min(self._step, frame.seconds - self._seconds)
-        if frame.seconds - self._seconds > 4 * self._step:
-            self._hold(frame.number - 1, frame.seconds - self._step / 2)
-        self._seconds = frame.seconds
+        skipped, gap = frame.number - self._number, frame.seconds - self._seconds
+        if self._tracker.pauses and skipped > 3 * self._pace.frames + 1:
+            self._hold(frame.number - 1, frame.seconds - gap / skipped)
+        elif gap > max(mending.LONGEST_GAP, 3 * self._pace.seconds):  # the recording paused
+            self._tracker.lose_everyone()
+        self._number, self._seconds = frame.number, frame.seconds
         self._scenery.see(frame)
         rows = rows[boxes.covered(rows, np.array([0, 0, frame.width, frame.height])) > 0.1]
         ids = self._tracker.update(frame, rows)
@@ -114,9 +126,9 @@ class Follower:
         worth = qualities(rows, frame.width, frame.height) * rows[:, 4] ** 2
         for id, row, quality, met in zip(ids, rows.tolist(), worth.tolist(), near):
             track = self._growing.setdefault(id, _Growing(frame.seconds))
-            track.met |= met or frame.seconds - track.end > 2.5 * self._step
+            track.met |= met or frame.seconds - track.end > 2.5 * self._pace.seconds
             age = frame.seconds - track.start
-            wait = min(age / 4, 3 + age / 30) if track.met else age / 2
+            wait = min(age / 4, 3 + age / 30) if track.met else age / 3
             if frame.seconds - track.looked >= max(every, wait):
                 self._take_look(track)
                 track.looked, track.met = frame.seconds, met
@@ -139,7 +151,8 @@ class Follower:
         track = self._growing.pop(id)
         scores = np.array([row[6] for row in track.rows]) / self._tracker.confidence
         sure = np.sum(scores >= 1) + np.sum((scores >= DOUBTFUL) & (scores < 1)) / 2
-        if sure >= min(SURE_BOXES, 0.5 / self._step):
+        stayed = scores.min() >= 1 and track.rows[-1][1] - track.start > 1  # in frames left out
+        if stayed or sure >= min(SURE_BOXES, 0.5 / self._pace.seconds):
             self._take_look(track)
             if track.looks:
                 self._ended.append(track)
@@ -150,7 +163,9 @@ class Follower:
         self._ended = []
         self._likeness.learn(ended)
         pieces = [piece for track in ended for piece in mending.split(track, self._likeness)]
-        people = [t for p in pieces if (t := self._scenery.without_fixtures(p, self._seconds))]
+        people = pieces
+        if not self._keep_still:
+            people = [t for p in pieces if (t := self._scenery.without_fixtures(p, self._seconds))]
         self.fixtures += len(pieces) - len(people)
         tracks = mending.join([*self._mended, *people], self._likeness)
         starts = [self._seconds, *(track.start for track in self._growing.values())]

@@ -18,6 +18,7 @@ CUT_BELOW = 0.5
 """A track is cut where what comes before is less like what comes after than this."""
 EVEN_ODDS = 0.5
 """The likeness that speaks neither for a join nor against it."""
+NEVER_BELOW = 0.3
 LOOKS_WEIGHT = 14.0
 BONUS = 4.0
 """How far a perfect fit in place, pace and size speaks for a join."""
@@ -51,7 +52,8 @@ class Likeness:
         # Where one person's pictures hardly differ, those of two people differ little.
         wobble = 1 - np.quantile(self._steady, 0.25) if self._steady else 1
         expected = np.clip(1 - 6 * wobble, USUAL_STRANGERS, 0.7)
-        self.level = min(float(np.median([expected, expected, *self._strangers])), 0.99)
+        # Among people in uniform, what little differs between two pictures is noise.
+        self.level = min(float(np.median([expected, expected, *self._strangers])), 0.8)
 
     def __call__(self, a: Array, b: Array) -> float:
         return (float(a @ b) - self.level) / (1 - self.level)
@@ -107,10 +109,9 @@ def _heading(trail: Trail, end: int) -> tuple[Array, Array, float]:
 
 def evidence(earlier: Trail, later: Trail, gap: float, likeness: float) -> float:
     """Above 0, the later trail more likely than not continues the earlier."""
-    by_looks = LOOKS_WEIGHT * (likeness - EVEN_ODDS) + BONUS
-    if by_looks <= 0 or not -LONGEST_OVERLAP <= gap <= LONGEST_GAP:
+    if likeness < NEVER_BELOW or not -LONGEST_OVERLAP <= gap <= LONGEST_GAP:
         return -np.inf
-    return by_looks - motion_cost(earlier, later, gap)
+    return LOOKS_WEIGHT * (likeness - EVEN_ODDS) + BONUS - motion_cost(earlier, later, gap)
 
 
 def join(tracks: Sequence[Track], likeness: Likeness) -> list[Track]:

@@ -14,7 +14,9 @@ from resight.video.columns import MOT, Columns, read_columns
 from resight.video.settings import BoxForm, VideoSettings
 
 PEOPLE = ("person", "pedestrian", "people", "human")
-USUAL_SIZES = ((640, 360), (640, 480), (1280, 720), (1920, 1080), (2560, 1440), (3840, 2160))
+USUAL_HEIGHTS = (360, 480, 576, 720, 1080, 1440, 2160)
+UNTRACKED = 2**64 - 1
+"""DeepStream's id for a box that follows nobody."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ def read_mot(
     own = [-1] * len(frames)
     if "id" in columns.cells and not settings.detections:
         columns.cells["id"] = [cell or "-1" for cell in columns.cells["id"]]
-        own = columns.whole_numbers("id")
+        own = [-1 if id == UNTRACKED else id for id in columns.whole_numbers("id")]
     ids = sorted({id for id in own if id >= 0})
     place = {id: number for number, id in enumerate(ids)}
     tracks = np.array([place.get(id, -1) for id in own])
@@ -74,7 +76,7 @@ def _boxes(columns: Columns, size: tuple[int, int], settings: VideoSettings) -> 
     form: BoxForm | None = settings.boxes
     names = MOT[2:]
     if columns.named:
-        form = "sizes"
+        form = form or "sizes"
         if not {"left", "top"} <= columns.cells.keys():
             form, names = "centres", ("x centre", "y centre", "width", "height")
         elif not {"width", "height"} <= columns.cells.keys():
@@ -83,9 +85,15 @@ def _boxes(columns: Columns, size: tuple[int, int], settings: VideoSettings) -> 
     shares = np.abs(values).max() <= 1.5
     values *= np.tile(np.divide(size, (1, 1) if shares else settings.boxes_size or size), 2)
     edges = _as_edges(values, form or _guess_form(columns.path, values, size, shares))
-    if _share_outside(edges, size, 0.75) > 0.15 or np.median(boxes.heights(edges)) > 1.5 * size[1]:
+    require(
+        np.median(boxes.heights(edges)) >= 2,
+        f"The boxes in {columns.path} have no height. Its columns must be {', '.join(MOT)}.",
+    )
+    mostly_cut = len(edges) >= 10 and _share_outside(edges, size, 0.4) > 0.6
+    if _share_outside(edges, size, 0.75) > 0.15 or mostly_cut:
         reach = np.quantile(boxes.centres(edges), 0.99, axis=0)
-        likely = next((s for s in USUAL_SIZES if (reach <= s).all() and s != size), None)
+        usual = ((round(tall * size[0] / size[1]), tall) for tall in USUAL_HEIGHTS)
+        likely = next((s for s in usual if (reach <= s).all() and s[1] > size[1]), None)
         width, height = likely or edges[:, 2:].max(axis=0).round().astype(int)
         raise ResightError(
             f"The boxes in {columns.path} need a frame of about {width}×{height} or more, and the "
@@ -131,16 +139,17 @@ def _people(
     columns: Columns, tracks: Array, edges: Array, settings: VideoSettings
 ) -> tuple[Array, Array]:
     """Which rows are people that count, and each row's score."""
-    extra = [name for name in ("7", "8") if all(columns.cells.get(name, [""]))]
+    extra = [name for name in ("score", "7", "8", "9") if all(columns.cells.get(name, [""]))]
     kinds = "class" if "class" in columns.cells else None
-    if extra and not kinds:
-        kinds = next((n for n in extra if _holds_classes(columns, n, tracks, edges)), None)
-    rated = next((n for n in ("score", *extra) if n in columns.cells and n != kinds), None)
+    kinds = kinds or next((n for n in extra if _holds_classes(columns, n, tracks, edges)), None)
+    rated = next((name for name in extra if name not in (kinds, "9")), None)
     scores = np.ones(len(tracks))
-    if rated and all(columns.cells[rated]):
+    if rated and not columns.cells[rated][0][:1].isalpha():
         scores = columns.numbers(rated)
     flagged = rated in ("score", "7") and scores.any()  # MOT's ground truth marks ignored rows
     keep = scores != 0 if flagged else np.ones(len(tracks), bool)
+    if not keep.all():
+        note(f"{columns.path}: {np.count_nonzero(~keep)} row(s) are marked 0, and are left out.")
     if kinds:
         is_truth = rated in ("score", "7") and set(scores) <= {0, 1}
         keep &= _person_rows(columns, kinds, edges, is_truth, settings)
@@ -155,9 +164,13 @@ def _holds_classes(columns: Columns, name: str, tracks: Array, edges: Array) -> 
     """Whether a column with no header has words, or a few whole numbers that tracks keep."""
     kinds, codes = np.unique(columns.cells[name], return_inverse=True)
     if any(kind[:1].isalpha() for kind in kinds):
-        return True
+        return not columns.named
     values = columns.numbers(name)
     if len(kinds) > 20 or (values % 1).any() or not 0 <= values.min() <= values.max() <= 90:
+        return False
+    if values.min() == 0 and values.max() > 1:  # no flag and no score, however it flickers
+        return True
+    if name == "9":
         return False
     order = np.argsort(tracks, kind="stable")
     changes = (
@@ -165,7 +178,7 @@ def _holds_classes(columns: Columns, name: str, tracks: Array, edges: Array) -> 
     )
     if changes.sum() > 0.1 * len(tracks):
         return False
-    if name == "7" and values.max() <= 1:  # MOT's flag, unless it would keep the cars
+    if name in ("7", "score") and values.max() <= 1:  # MOT's flag, unless it would keep the cars
         return values.min() == 0 and _upright(edges[values == 0]) > _upright(edges[values == 1])
     return True
 

@@ -1,6 +1,7 @@
 """The camera and the start that a recorder wrote into a clip's path."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta, tzinfo
 from pathlib import Path
@@ -11,23 +12,29 @@ from resight.base.errors import ResightError, option
 from resight.data.samples import camera_name
 from resight.video.settings import DateOrder
 
-_CLOCK = (
-    r"(?P<hour>[01]\d|2[0-3]|\d(?=[.:]\d\d[.:]))(?P<mark>[-_.:h]?)(?P<minute>[0-5]\d)"
-    r"(?:(?:(?P=mark)|m)(?P<second>[0-5]\d)(?:\.?(?P<milli>\d{3})(?!\d))?)?(?:s?(?!\d)|(?=20\d{12}))"
-    r"(?:[ _]?(?P<half>[ap]m)(?![a-z]))?(?P<zone>Z(?![a-z])|\+\d\d:?\d\d(?!\d))?"
+CLOCK = re.compile(
+    r"""(?P<hour>[01]\d|2[0-3]|\d(?=[.:]\d\d[.:]))(?P<mark>[-_.:h]?)(?P<minute>[0-5]\d)
+    (?:(?:(?P=mark)|m)(?P<second>[0-5]\d)(?:(?:\.(?P<part>\d{1,9})|(?P<milli>\d{3}))(?!\d))?)?
+    (?:s?(?!\d)|(?=20\d{12}))
+    (?:[ _]?(?P<half>[ap]m)(?![a-z]))?
+    (?P<zone>[ _]?(?:Z|UTC)(?![a-z])
+        |(?:\+|(?<=:\d\d)-|(?<=\.\d{3})-)(?:0\d|1[0-4]):?[034][05](?![\d:]))?""",
+    re.IGNORECASE | re.VERBOSE,
 )
-CLOCK = re.compile(_CLOCK, re.IGNORECASE)
 DATES = (
-    re.compile(r"(?<!\d)(20\d\d)([-_.]?)(\d\d)\2(\d\d)(?=\D|$|\d{4})"),
+    re.compile(r"(?<!\d)(20\d\d)([-_.]?)(\d\d)\2(\d\d)(?=\D|$|\d\d$|\d{4})"),
+    re.compile(r"(?<!\d)(20\d\d)(-)(\d\d?)-(\d\d?)(?!\d)"),
     re.compile(r"(?<!\d)(\d\d?)([-_.])(\d\d?)\2(20\d\d)(?!\d)"),
-    re.compile(r"(?<!\d)(\d\d)()(\d\d)(20\d\d)(?=[-_ T]\d{6}(?!\d)|$)"),
+    re.compile(r"(?<!\d)(\d\d)()(\d\d)(20\d\d)(?=[-_ T]?\d{6}(?!\d)|$)"),
     re.compile(r"(?<![\d.-])(\d\d)(-)(\d\d)-(\d\d)(?=[_ T]\d\d[-_.:]?\d\d)"),
 )
+SHORT_DATE = re.compile(r"^(\d\d)(-)(\d\d)-(\d\d)$")
+"""As a folder's name it is a date, and as a file's a time."""
 EPOCH = re.compile(r"(?<!\d)(1[5-9]\d{8})(\d{3})?(?!\d)")
 CHANNEL = re.compile(r"(?<![a-z])(ch|channel|cam|camera)[-_ ]?\d+(?!\d)", re.IGNORECASE)
 NO_CAMERA = re.compile(
     r"dav|mp4|img1|frames?|images?|vid|videos?|img|mov|pxl|rec|record(ing)?s?|clips?|main|sub|dcim"
-    r"|segment|export|nvr|dvr|output",
+    r"|segment|export|nvr|dvr|output|motion|events?|continuous|[0-9]+m[0-9]+s",
     re.IGNORECASE,
 )
 
@@ -51,10 +58,9 @@ def read_path(path: Path, root: Path, order: DateOrder | None, zone: tzinfo | No
     start, label = None, ""
     if found := _date_in(name, order):
         day, match = found
-        start = _at(
-            day, CLOCK.match(name[match.end() :].lstrip("-_ .Tt").removeprefix("at ")), zone
-        )
-        label = name[: match.start()]
+        clock = _clock_after(name, match)
+        start = _at(day, clock, zone)
+        label = name[: match.start()] or (clock.string[clock.end() :] if clock else "")
     if start is None and (epoch := EPOCH.search(name)):
         start = datetime.fromtimestamp(int(epoch[1]) + int(epoch[2] or 0) / 1000).astimezone()
         label = name[: epoch.start()]
@@ -62,16 +68,30 @@ def read_path(path: Path, root: Path, order: DateOrder | None, zone: tzinfo | No
     below, above = folders[given:], []
     # Once the name has given the time, it does not matter which day a folder means.
     if dated := _date_in_folders(folders, order or ("dmy" if start else None)):
-        day, first, last = dated
-        start = start or _time_under(day, folders[last + 1 :], name, zone)
+        day, first, last, rest = dated
+        inner = [rest, *folders[last + 1 :]]
+        start = (
+            start or _at(day, CLOCK.fullmatch(rest), zone) or _time_under(day, inner, name, zone)
+        )
+        label = label or (
+            re.split(r"\d", name)[0] if start and re.search(r"\d{6}|\d\d\D\d\d", name) else ""
+        )
         below, above = folders[last + 1 :], folders[:first][-1:]
-        if first > given:  # recordings/door/2027-01-31
-            below = [*folders[given:first], *below]
+        # A folder of two digits there is an hour or a minute.
+        below = [*folders[given:first], *(f for f in below if not re.fullmatch(r"\d\d", f))]
     return Named(_camera(name, label, below, above), start)
 
 
-def _date_in(text: str, order: DateOrder | None) -> tuple[date, re.Match[str]] | None:
-    for match in (match for pattern in DATES for match in pattern.finditer(text)):
+def _clock_after(name: str, day: re.Match[str]) -> re.Match[str] | None:
+    clock = CLOCK.match(name[day.end() :].lstrip("-_ .,Tt").removeprefix("at "))
+    is_counter = clock and not clock["mark"] and not clock["second"] and clock["hour"] == "00"
+    return None if is_counter else clock
+
+
+def _date_in(
+    text: str, order: DateOrder | None, patterns: Sequence[re.Pattern[str]] = DATES
+) -> tuple[date, re.Match[str]] | None:
+    for match in (match for pattern in patterns for match in pattern.finditer(text)):
         a, b, c = map(int, match.group(1, 3, 4))
         readings = {"ymd": (a, b, c), "dmy": (c, b, a), "mdy": (c, a, b)}
         days: dict[str, date] = {}
@@ -90,30 +110,36 @@ def _date_in(text: str, order: DateOrder | None) -> tuple[date, re.Match[str]] |
     return None
 
 
-def _date_in_folders(folders: list[str], order: DateOrder | None) -> tuple[date, int, int] | None:
-    """A day among the nearest folders, and the first and last folder that spell it."""
+def _date_in_folders(
+    folders: list[str], order: DateOrder | None
+) -> tuple[date, int, int, str] | None:
+    """A day among the nearest folders, the first and last that spell it, and any text after it."""
     for last in reversed(range(max(len(folders) - 4, 0), len(folders))):
-        if found := _date_in(folders[last], order):
-            return found[0], last, last
+        if found := _date_in(folders[last], order, (*DATES, SHORT_DATE)):
+            return found[0], last, last, folders[last][found[1].end() :].lstrip("-_ .T")
         for first in (last - 1, last - 2):  # 2027-01/31 and 2027/01/31
-            text = re.sub(r"[-_.]", "", "".join(folders[first : last + 1]))
-            if re.fullmatch(r"20\d{6}", text) and (found := _date_in(text, "ymd")):
-                return found[0], first, last
+            parts = [
+                part.zfill(2) for f in folders[first : last + 1] for part in re.split("[-_.]", f)
+            ]
+            if re.fullmatch(r"20\d{6}", text := "".join(parts)) and (
+                found := _date_in(text, "ymd")
+            ):
+                return found[0], first, last, ""
     return None
 
 
 def _time_under(day: date, folders: list[str], name: str, zone: tzinfo | None) -> datetime | None:
-    """`09.30.00` in the name, or `30.00` in a folder `09`."""
-    hours = [folder for folder in folders if re.fullmatch(r"[01]\d|2[0-3]", folder)]
+    """`09.30.00` in the name, or `30.00` in a folder `09`, or `00` in `09/30`."""
     name = CHANNEL.sub("", name).lstrip("-_ ")
-    clocks = (match for n in range(len(name)) if (match := CLOCK.match(name, n)))
-    for clock in clocks:
-        if clock["second"] and not name[: clock.start()][-1:].isdigit():
+    for clock in (match for n in range(len(name)) if (match := CLOCK.match(name, n))):
+        is_counter = clock.start() and clock[0].startswith("000")
+        if clock["second"] and not is_counter and not name[: clock.start()][-1:].isdigit():
             return _at(day, clock, zone)
-    if hours and (short := re.match(r"([0-5]\d)(?:[-_.m]?([0-5]\d))?(?!\d)", name, re.IGNORECASE)):
-        return _at(day, CLOCK.match(f"{hours[-1]}{short[1]}{short[2] or '00'}"), zone)
-    marked = CLOCK.fullmatch(name)
-    return _at(day, marked, zone) if marked and marked["mark"] else None
+    digits = "".join(folder for folder in folders if re.fullmatch(r"\d\d", folder))
+    if digits and (short := re.match(r"([0-5]\d)(?:[-_.m]?([0-5]\d))?(?!\d)", name, re.IGNORECASE)):
+        return _at(day, CLOCK.match(f"{digits}{short[1]}{short[2] or '00'}"[:6]), zone)
+    whole = CLOCK.fullmatch(name)
+    return _at(day, whole, zone) if whole and (whole["mark"] or whole["hour"] != "00") else None
 
 
 def _at(day: date, clock: re.Match[str] | None, zone: tzinfo | None) -> datetime | None:
@@ -123,15 +149,17 @@ def _at(day: date, clock: re.Match[str] | None, zone: tzinfo | None) -> datetime
     if clock["half"]:
         hour = hour % 12 + 12 * (clock["half"].lower() == "pm")
     if clock["zone"]:
-        zone = datetime.strptime(clock["zone"].upper(), "%z").tzinfo
+        zone = datetime.strptime(clock["zone"].strip(" _").upper().replace("UTC", "Z"), "%z").tzinfo
     moment = datetime.combine(
         day, time(hour, int(clock["minute"]), int(clock["second"] or 0)), zone
     )
-    return (moment + timedelta(milliseconds=int(clock["milli"] or 0))).astimezone()
+    return (
+        moment + timedelta(seconds=float(f"0.{clock['part'] or clock['milli'] or 0}"))
+    ).astimezone()
 
 
 def _camera(name: str, label: str, below: list[str], above: list[str]) -> str | None:
-    """A channel in the name, a folder, or the words before the time in the name."""
+    """A channel in the name, the words beside the time in the name, or a folder."""
 
     def is_name(text: str) -> bool:
         if NO_CAMERA.fullmatch(text) or any(pattern.search(text) for pattern in DATES):
@@ -141,9 +169,9 @@ def _camera(name: str, label: str, below: list[str], above: list[str]) -> str | 
     if channel := CHANNEL.search(name):
         return camera_name(channel[0])
     label = label.strip("-_ .")
-    numbers = [folder for folder in below if re.fullmatch(r"\d{3}", folder)]  # Dahua's channels
-    for text in (*reversed(below), label):
-        if is_name(text) and not numbers:
+    if is_name(label) and not re.search(r"\d{4}", label):
+        return camera_name(label)
+    for text in (*reversed(below), label, *above):
+        if is_name(text) or re.fullmatch(r"\d{1,3}(\.\d{1,3}){3}|\d{1,3}", text):
             return camera_name(text)
-    candidates = (*numbers, *(f for f in above if is_name(f) or re.fullmatch(r"\d{1,3}", f)))
-    return camera_name(next(iter(candidates), None))
+    return None

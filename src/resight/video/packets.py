@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, Literal
 
 REORDERED = 32
 """A packet is stored at most this many places from where its frame is shown."""
@@ -38,9 +38,18 @@ def timed(
     frames are not stored in the order that they are shown.
     """
     offset, latest, recent = None, -step, deque([0.0], maxlen=REORDERED)
-    is_trimmed = False
+    is_trimmed, clock = False, _Clock(step)
     for packet, upcoming in _with_upcoming(packets):
         stamp = _stamp(packet)
+        fault = None if keeps_pauses else clock.check(packet, upcoming)
+        if fault == "stray":
+            latest += step / 100
+            yield Coded(packet, latest, sure=False)
+            continue
+        if fault == "reset":  # and frames before the next key frame cannot be decoded
+            offset = None
+            if not packet.is_keyframe:
+                continue
         if packet.is_discard:  # trimmed off by an edit list, though later frames need it
             is_trimmed = True
             yield Coded(packet, latest, sure=True, number=HIDDEN)
@@ -66,6 +75,27 @@ def timed(
         recent.append(seconds := round(stamp + offset, 6))
         latest = max(latest, seconds)
         yield Coded(packet, seconds, sure=packet.pts is not None or not reordered)
+
+
+class _Clock:
+    """A stream's decoding times rise with each packet, so they show faults of any size."""
+
+    def __init__(self, step: float) -> None:
+        self._latest: int | None = None
+        self._reach, self._awaits_key = max(1.0, 20 * step), False
+
+    def check(self, packet: Any, upcoming: deque[Any]) -> Literal["stray", "reset"] | None:
+        latest, own = self._latest, packet.dts
+        after = upcoming[0].dts if upcoming else None
+        if own is not None and latest is not None and not self._awaits_key:
+            lead = abs((own if packet.pts is None else packet.pts) - own) * float(packet.time_base)
+            out_of_line = after is not None and latest < after and not latest <= own <= after
+            if out_of_line or self._reach < lead < JUMP:
+                return "stray"
+            self._awaits_key = own < latest
+        self._latest = latest if own is None else own
+        is_reset, self._awaits_key = self._awaits_key, self._awaits_key and not packet.is_keyframe
+        return "reset" if is_reset else None
 
 
 def _with_upcoming(packets: Iterable[Any]) -> Iterator[tuple[Any, deque[Any]]]:

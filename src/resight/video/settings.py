@@ -49,6 +49,8 @@ class VideoSettings:
     """The width and height at which a file's boxes were made, if not the video's."""
     person_class: str | int | None = None
     """The class that stands for people in a file of boxes."""
+    keep_still: bool | None = None
+    """Keep the tracks that never come, go or move in a clip, which are mostly posters."""
 
     def __post_init__(self) -> None:
         for name, most in (("fps", 1000), ("frame_rate", 1000), ("confidence", 1)):

@@ -13,14 +13,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resight.base.errors import require
+from resight.base.errors import option, require
 from resight.base.progress import note
 from resight.base.types import Array
 from resight.video import boxes
 from resight.video.decode import Video
 from resight.video.detect import load_detector
 from resight.video.folders import FrameFolder
-from resight.video.following import Embed, Follower, look_at
+from resight.video.following import Embed, Follower, Pace, look_at
 from resight.video.frame import Frame
 from resight.video.mot import BoxFile, read_mot
 from resight.video.recording import Recording
@@ -65,8 +65,10 @@ def tracks_of(
             yield from _given(video, table, tools)
         else:
             tracker = Tracker(settings.confidence or FILE_CONFIDENCE, pauses=False)
-            given = _detections(video, table, settings.fps or FILE_FPS, since)
-            yield from _followed(video, given, tracker, tools)
+            pace = _pace(video, settings.fps or FILE_FPS)
+            given = _detections(video, table, pace.frames, since)
+            follower = Follower(tools.embed, tools.pool, tracker, pace, bool(settings.keep_still))
+            yield from _followed(video, given, follower, tools)
         if len(table.frames) and table.frames[-1] > video.length:
             require(
                 table.frames[0] <= video.length,
@@ -76,24 +78,33 @@ def tracks_of(
         return
     detector = load_detector(settings.detector, tools.device)
     scanner = Scanner(detector, settings.confidence or detector.confidence)
-    fps = settings.fps or detector.fps
-    if video.rate > fps:  # even steps
-        fps = video.rate / math.ceil(video.rate / fps - 0.01)
-    frames = video.sample(fps, since, scanner.moved)
+    most = settings.fps or detector.fps
+    pace, tracker = _pace(video, most), Tracker(scanner.confidence)
+    # A variable rate can be higher than its average at times.
+    frames = video.sample(most if pace.frames == 1 else 1 / pace.seconds, since, scanner.moved)
+    follower = Follower(tools.embed, tools.pool, tracker, pace, bool(settings.keep_still))
     with closing(scanner.scan(frames)) as seen:  # its threads must end before the file is closed
-        yield from _followed(video, seen, Tracker(scanner.confidence), tools)
+        yield from _followed(video, seen, follower, tools)
+
+
+def _pace(video: Recording, fps: float) -> Pace:
+    """Even steps, of which there are at most so many a second."""
+    frames = max(1, math.ceil(video.rate / fps - 0.01))
+    return Pace(frames, frames / video.rate)
 
 
 def _followed(
-    video: Recording, seen: Iterable[tuple[Frame, Array, bool]], tracker: Tracker, tools: Tools
+    video: Recording, seen: Iterable[tuple[Frame, Array, bool]], follower: Follower, tools: Tools
 ) -> Iterator[Progress]:
-    follower = Follower(tools.embed, tools.pool, tracker)
     for frame, rows, changed in seen:
         tools.advance(frame.number)
         yield Progress(follower.update(frame, rows, changed), follower.settled)
     yield Progress(follower.finish(video.length, video.seconds), follower.settled)
     if follower.fixtures:
-        note(f"{video.path}: {follower.fixtures} track(s) of things that never move are left out.")
+        note(
+            f"{video.path}: {follower.fixtures} track(s) of things that never move are left out. "
+            f"To keep them, give {option('keep_still', True)}."
+        )
 
 
 def _rows_by_frame(table: BoxFile) -> dict[int, slice]:
@@ -103,9 +114,9 @@ def _rows_by_frame(table: BoxFile) -> dict[int, slice]:
 
 
 def _detections(
-    video: Recording, table: BoxFile, fps: float, since: float
+    video: Recording, table: BoxFile, step: int, since: float
 ) -> Iterator[tuple[Frame, Array, bool]]:
-    by_frame, step = _rows_by_frame(table), max(1, round(video.rate / fps))
+    by_frame = _rows_by_frame(table)
     numbers = set({(number - 1) // step: number for number in reversed(by_frame)}.values())
     rows = np.column_stack([table.boxes, table.scores])
     for frame in video.pick(numbers | set(table.frames[-1:].tolist()), array("d")):

@@ -87,11 +87,14 @@ class Tracker:
         """The ids that may still get a box."""
         return {target.id for target in self._targets}
 
+    def lose_everyone(self) -> None:
+        self._targets = []
+
     def update(self, frame: Frame, rows: Array) -> Array:
         """An id from 1 for each row of box and score, or 0 for a faint box that follows nobody."""
         step, self._seconds = frame.seconds - self._seconds, frame.seconds
         if step > 2 * LONGEST_STEP and not self.pauses:
-            self._targets = []
+            self.lose_everyone()
         step = min(step, LONGEST_STEP)
         self._targets = [t for t in self._targets if not t.unseen or t.unseen + step <= LOST_AFTER]
         for target in self._targets:
