@@ -46,8 +46,8 @@ def stage(tmp_path_factory, people, small_model):
     for name, path in zip(("person", "a", "b"), sorted(people.glob("query/*"))):
         shutil.copy(path, folder / f"{name}.jpg")
     Image.new("RGB", (800, 160)).save(folder / "photo.jpg")
-    for name in ("door", "hall"):
-        clip(folder / f"{name}.mp4", range(8))
+    for crf, name in enumerate(("door", "hall"), 20):
+        clip(folder / f"{name}.mp4", range(8), crf=crf)
     for person, name in enumerate(("door", "hall")):
         film(
             folder / f"recordings/{name}/2027-01-31/09/30.00.mp4",
@@ -82,7 +82,14 @@ def test_commands_run(page, stage, small_model, detector, tmp_path, monkeypatch,
         extra = SHORTENED.get(words[0], "")
         extra += " --backbone test_resnet --rounds 1" * ("--backbone" in words)
         extra += " --port 0" * (words[0] == "serve")
-        main([*words, *extra.split()])
+        shortened = extra.split()
+        own = [
+            w
+            for w, before in zip(words, ["", *words])
+            if not {w, before}
+            & {option for option in shortened if option.startswith("--") and option != "--rows"}
+        ]
+        main([*own, *shortened])
         assert any(capsys.readouterr()), words
         for option, value in pairwise(words):
             if option in ("--out", "--html", "--csv", "--report", "--mot", "--gallery"):

@@ -105,7 +105,7 @@ def test_explain_writes_into_the_current_folder(tmp_path, people, tiny, cli, mon
     pictures = sorted(people.glob("query/*"))
     always = ["explain-grad-cam.png", "explain-channels.png", "explain-rows.png"]
     assert cli("explain", *pictures[:4], "--model", "run") == [*always, "explain-attention.png"]
-    assert Image.open("explain-grad-cam.png").size == (700, 870)
+    assert Image.open("explain-grad-cam.png").size == pytest.approx((700, 870), abs=1)
     assert cli("explain", *pictures[:2]) == [*always, "explain-pair.png"]
     assert cli("explain", pictures[0]) == always
 

@@ -91,7 +91,7 @@ class Track:
         A crop that is unlike the track's others shows a passer-by or a lamp post.
         """
         vectors = np.array([look.vector for look in self.looks])
-        unlike = np.maximum(1 - vectors @ appearance(self.looks), 0.02)
+        unlike = np.maximum(1 - vectors @ appearance(self.looks), 0.05)
         odd = np.maximum(unlike / np.quantile(unlike, 0.3), 1).tolist()
         looks = [replace(look, quality=look.quality / n**2) for look, n in zip(self.looks, odd)]
         ranked = sorted(thinned(looks, CROPS), key=lambda look: -look.quality)
