@@ -110,9 +110,9 @@ def _new_people(db: Session, anchors: Sequence[int], names: Sequence[str | None]
     number, rows = db.value("SELECT seq FROM sqlite_sequence WHERE name = 'people'") or 0, []
     for anchor, name in zip(anchors, names):
         number += 1
-        while person_id(number) in taken:
+        while (id := person_id(number)) in taken:
             number += 1
-        rows.append((number, person_id(number), anchor, name))
+        rows.append((number, id, anchor, name))
     db.run_each("INSERT INTO people VALUES (?, ?, ?, ?)", rows)
     return [row[0] for row in rows]
 

@@ -30,9 +30,10 @@ def close_pairs(queries: Array, vectors: Array, threshold: float, k: int) -> tup
         asking = sketches if queries is vectors else unit(queries @ axes)
         rows, columns = _above(asking, sketches, _cells(asking, sketches), threshold - SLACK, k)
     scores = pair_similarity(queries, rows, columns, vectors)
-    order = np.lexsort((-scores, rows))
+    order = np.flatnonzero(scores > threshold)
+    order = order[np.lexsort((-scores[order], rows[order]))]
     rank = np.arange(len(order)) - np.searchsorted(rows[order], rows[order])
-    order = order[(rank < k) & (scores[order] > threshold)]
+    order = order[rank < k]
     order = order[np.argsort(-scores[order], kind="stable")]
     return np.column_stack([rows[order], columns[order]]), scores[order]
 
