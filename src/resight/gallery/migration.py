@@ -31,9 +31,13 @@ from resight.video.tracks import Trail
 
 def up_to_date(folder: Path) -> Path:
     """The folder in today's format, or a temporary copy that is if the folder is read-only."""
-    if not is_gallery(folder) or read_manifest(folder)["format"] == FORMAT:
+    if not is_gallery(folder):
         return folder
-    if not os.access(folder, os.W_OK):
+    is_writable = os.access(folder, os.W_OK)
+    has_litter = any(folder.glob("entries-*.lance"))  # from a kill just after the switch
+    if read_manifest(folder)["format"] == FORMAT and not (has_litter and is_writable):
+        return folder
+    if not is_writable:
         note(f"{folder} is read-only and in an earlier format, so a temporary copy is searched.")
         copy = Path(tempfile.mkdtemp(prefix="resight-"))
         atexit.register(shutil.rmtree, copy, ignore_errors=True)
