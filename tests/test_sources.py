@@ -321,3 +321,16 @@ def test_pruning_an_emptied_folder_and_a_mount_point_with_a_placeholder(site, cr
         == 4
     )
     assert site.prune() == 0
+
+
+def test_a_copy_from_before_a_video_grew_does_not_cut_it_back(site, tmp_path):
+    whole = film(tmp_path / "whole.ts", WALKS, 10, g=10).read_bytes()
+    path, copy = tmp_path / "v.ts", tmp_path / "copy.ts"
+    for each in (path, copy):
+        each.write_bytes(whole[: len(whole) * 6 // 10 // 188 * 188])
+    site.add(path, video=VideoSettings(tracks=track_file(tmp_path / "t.txt", WALKS, 10)))
+    path.write_bytes(whole)
+    site.add(path)
+    track_file(tmp_path / "t.txt", WALKS, 10, ids=[7, 8, 9])
+    site.add(copy)
+    assert sorted(round(entry.end) for entry in site.entries()) == [3, 9, 10]

@@ -92,6 +92,19 @@ def plan(store: Store, embedder: Embedder, clip: Clip, settings: VideoSettings) 
                 db.update("sources", source.number, recipe=recipe.to_json())
     if source.finished and recipe.same_as(known):
         return "unchanged"
+    with store.reading() as db:
+        has_grown = db.value("SELECT count(*) FROM contents WHERE source = ?", source.number) > 1
+        has_tracks = bool(sources.entries_of(db, [source.number]))
+    pieces, digests = clips.footage_digests(path, ()) if has_grown else (source.pieces or 0, {})
+    if pieces < (source.pieces or 0):  # a copy from before it grew must not stand for the whole
+        if has_tracks:
+            note(f"{path} is the beginning of {source.path}. To track it anew, index that.")
+            return "unchanged"
+        content = (clip if clip.content else clip.with_content()).content
+        with store.writing() as db:
+            db.run("DELETE FROM contents WHERE source = ? AND content != ?", source.number, content)
+            db.run("DELETE FROM files WHERE source = ? AND path != ?", source.number, path)
+        wanted = wanted._replace(pieces=pieces, footage=digests.get(pieces))
     return Job(clip, wanted, recipe, _resume_at(source, recipe))
 
 
