@@ -51,9 +51,9 @@ def stage(tmp_path_factory, people, small_model):
     for person, name in enumerate(("door", "hall")):
         film(
             folder / f"recordings/{name}/2027-01-31/09/30.00.mp4",
-            abreast(range(person, 8)),
+            abreast(range(person, 10)),
             7,
-            size=(880, 160),
+            size=(1080, 160),
         )
     shutil.copytree(ROOT / "examples", folder / "examples")
     save_file(timm.create_model("test_resnet").state_dict(), folder / "imagenet.safetensors")
