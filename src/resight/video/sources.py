@@ -47,7 +47,7 @@ class Tools(NamedTuple):
     device: str | None
     advance: Callable[[int], None]
     """Is told the number of each frame that is reached."""
-    is_stored: Callable[[int, Array, Array], bool] = lambda id, frames, boxes: False
+    is_stored: Callable[[int, Array, Array], bool]
     """Whether a file's track, with these frames and boxes, needs no work."""
 
 
@@ -60,9 +60,10 @@ def tracks_of(
 ) -> Generator[Progress, None, None]:
     """The tracks from a time on, each soon after it ends, so that memory stays level."""
     if path := settings.tracks or settings.detections:
-        table = read_mot(Path(path), video.size(), settings)
+        size = video.size()
+        table = read_mot(Path(path), size, settings)
         if table.tracks is not None:
-            yield from _given(video, table, tools)
+            yield from _given(video, table, size, tools)
         else:
             tracker = Tracker(settings.confidence or FILE_CONFIDENCE, pauses=False)
             pace = _pace(video, settings.fps or FILE_FPS)
@@ -124,10 +125,12 @@ def _detections(
             yield frame, boxes.suppress_doubles(rows[by_frame[frame.number]], 0.6), True
 
 
-def _given(video: Recording, table: BoxFile, tools: Tools) -> Iterator[Progress]:
+def _given(
+    video: Recording, table: BoxFile, size: tuple[int, int], tools: Tools
+) -> Iterator[Progress]:
     """Only the frames that give a track one of its crops are decoded."""
     assert table.tracks is not None
-    width, height = video.size()
+    width, height = size
     worth = np.zeros(len(table.frames))
     for rows in _rows_by_frame(table).values():
         worth[rows] = qualities(table.boxes[rows], width, height)
