@@ -4,39 +4,41 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import torch
 import tyro
 
 import resight
 from benchmarks.harness import report
 from resight.data.pictures import resized
 from resight.inference.building import with_int8
-from resight.spec.modelfile import BUILT_IN
+from resight.models.network import load_network
+from resight.spec.named import NAMED
+from resight.training.packing import packed
 
 
-def main(teacher: Path, market: Path, elsewhere: Path, out: Path, epochs: float = 90) -> None:
-    """Distil `compact` on Market-1501, and score it in int8 beside the built-in model.
+def main(data: list[Path], elsewhere: list[Path], out: Path, epochs: float = 9) -> None:
+    """Train `general`, store it as the built-in model is, and score the two in int8.
 
     Args:
-        teacher: The model to distil from.
-        market: Market-1501.
-        elsewhere: A test set from other cameras, such as CUHK01.
-        out: The run folder. If the new model wins on both sets, it gets a compact.safetensors.
+        data: The sets to train on, such as Market-1501.
+        elsewhere: Test sets from other cameras, such as VIPeR and CUHK01.
+        out: The run folder. If the new model wins on every set, it gets a general.safetensors.
         epochs: The length of the run.
     """
-    model = resight.train("compact", market, out, teacher=str(teacher), epochs=epochs)
-    halved = {name: array.astype(np.float16) for name, array in model.weights.items()}
-    paths = np.random.default_rng(0).permutation(
-        [s.path for s in resight.read_dataset(market).train]
-    )
-    pictures = [resized(str(path), model.spec.input.size) for path in paths[:256]]
-    model = with_int8(replace(model, weights=halved, classifier=None), pictures)
+    model = resight.train("general", data, out, epochs=epochs)
+    paths = [sample.path for each in data for sample in resight.read_dataset(each).train]
+    chosen = np.random.default_rng(0).permutation(paths)[:1000]
+    pictures = np.stack([resized(str(path), model.spec.input.size) for path in chosen])
+    weights = packed(load_network(model), torch.tensor(pictures).split(16))
+    model = with_int8(replace(model, weights=weights), pictures[:250])
     wins = []
-    for data in (market, elsewhere):
-        old, new = (100 * resight.evaluate(each, data, device="cpu").mAP for each in (None, model))
-        report(f"mAP on {data.name}", f"{new:.1f}; the built-in model has {old:.1f}")
+    for test in elsewhere:
+        old, new = (100 * resight.evaluate(each, test, device="cpu").mAP for each in (None, model))
+        report(f"mAP on {test.name}", f"{new:.1f}; the built-in model has {old:.1f}")
         wins.append(new > old)
     if all(wins):
-        print(f"Copy {model.save(out / BUILT_IN.name)} over {BUILT_IN}.")
+        built_in = NAMED["general"].file
+        print(f"Copy {model.save(out / built_in.name)} over {built_in}.")
 
 
 if __name__ == "__main__":

@@ -52,9 +52,10 @@ def make_bcd(path, paths):
     from resight.data.pictures import resized
     from resight.inference.building import with_int8
     from resight.models.network import Network
+    from resight.spec.model import Trained
 
     spec = resight.recipe("bcdnet").model
-    model = resight.Model(spec, Network(spec, "imagenet").weights())
+    model = Trained(spec, Network(spec, "imagenet").weights())
     with_int8(model, [resized(each, spec.input.size) for each in paths[:8]]).save(path)
 
 

@@ -11,6 +11,7 @@ os.environ["OMP_NUM_THREADS"] = "1"  # a core for each of the two workers
 
 import resight
 from resight.cli.main import main
+from resight.inference.running import Runner
 from resight.training.presets import resized_recipe
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
@@ -96,11 +97,11 @@ def detector(tmp_path_factory):
 @pytest.fixture
 def embedded(monkeypatch):
     """A list that gets an item for each picture that any model embeds."""
-    pictures, engine = [], resight.Embedder._engine
+    pictures, run = [], Runner.run
 
-    def counting(self, *arguments):
-        run = engine(self, *arguments)
-        return lambda pixels: (pictures.extend(range(len(pixels))), run(pixels))[1]
+    def counting(self, batch, *rest, **options):
+        pictures.extend(each for each in batch if each.sizes[0].any())  # but not a blank probe
+        return run(self, batch, *rest, **options)
 
-    monkeypatch.setattr(resight.Embedder, "_engine", counting)
+    monkeypatch.setattr(Runner, "run", counting)
     return pictures

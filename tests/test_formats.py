@@ -30,6 +30,17 @@ def test_model(options):
         assert found @ expected > (0.99 if embedder.precision == "int8" else 0.9999)
 
 
+def test_a_model_of_format_2():
+    """A packed transformer joined to an ONNX and an OpenVINO graph, under a correction."""
+    fixtures = FIXTURES.with_name("model-2")
+    expected = json.loads((fixtures / "embeddings.json").read_text())
+    embedder = resight.load(fixtures / "model.safetensors", precision="float32")
+    assert embedder.model.fingerprint == expected.pop("fingerprint")
+    assert embedder.model.terms == ("For tests.",)
+    for camera, vector in expected.items():
+        assert embedder.embed(FIXTURES / "query.jpg", camera)[0] @ vector > 0.9999
+
+
 def test_a_gallery_of_format_1(folder):
     gallery = resight.Gallery(folder)
     best = gallery.search(FIXTURES / "query.jpg", camera="1")[0]

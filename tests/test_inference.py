@@ -13,7 +13,7 @@ from resight.data.pictures import resized
 from resight.inference.building import build_graph, with_int8
 from resight.inference.engines import torch_engine
 from resight.inference.sessions import open_session
-from resight.spec.modelfile import BUILT_IN
+from resight.spec.named import NAMED
 
 
 @pytest.fixture(scope="module")
@@ -32,16 +32,17 @@ def test_one_vector_in_every_form_and_company(paths):
     assert embedder.embed([]).shape == (0, 512)
 
 
-def test_int8_agrees_with_float_and_cannot_saturate(paths):
-    exact = resight.load(precision="float32", runtime="torch").embed(paths)
-    assert np.vecdot(resight.load().embed(paths), exact).min() > 0.99
-    graph = build_graph(resight.read_model(), int8=True)
+@pytest.mark.parametrize(("name", "layers"), [("general", 72), ("compact", 20)])
+def test_int8_agrees_with_float_and_cannot_saturate(paths, name, layers):
+    exact = resight.load(name, precision="float32", runtime="torch").embed(paths)
+    assert np.vecdot(resight.load(name).embed(paths), exact).min() > 0.99
+    graph = build_graph(resight.read_model(name), int8=True)
     largest = [
-        np.abs(v).max() for v in graph.constants.values() if v.dtype == np.int8 and v.ndim == 4
+        np.abs(v).max() for v in graph.constants.values() if v.dtype == np.int8 and v.ndim > 1
     ]
-    assert len(largest) == 20
+    assert len(largest) == layers
     assert 2 * 255 * int(max(largest)) < 2**15
-    assert BUILT_IN.stat().st_size < 35e6
+    assert NAMED[name].file.stat().st_size < 23.5e6
 
 
 def test_the_gpus_fused_half_precision_network_on_a_cpu(tmp_path, people, paths, tiny):
@@ -101,6 +102,7 @@ def test_damaged_models_are_named(tmp_path, small_model, paths, runtime):
     [
         ("bcdnet", {}, "unit"),
         ("quick", {"model.backbone": "mobilenetv3_large_100"}, "unit"),
+        ("general", {"model.backbone": "test_vit", "blend": 0.5}, "unit"),
         ("sr-resnet50", {"model.attention.stages": (2,)}, "normalised"),
         (
             "sr-resnet50",

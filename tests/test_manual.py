@@ -6,8 +6,10 @@ import shutil
 from itertools import pairwise
 from pathlib import Path
 
+import graphs
 import pytest
 import timm
+import torch
 import uvicorn
 from PIL import Image
 from safetensors.torch import save_file
@@ -15,6 +17,7 @@ from scenes import abreast, clip, film
 
 import resight
 from resight.cli.main import COMMANDS, main
+from resight.spec import named
 from resight.video import detect
 
 ROOT = Path(__file__).parents[1]
@@ -55,6 +58,7 @@ def stage(tmp_path_factory, people, small_model):
             7,
             size=(1080, 160),
         )
+    graphs.write_onnx(folder / "osnet.onnx")
     shutil.copytree(ROOT / "examples", folder / "examples")
     save_file(timm.create_model("test_resnet").state_dict(), folder / "imagenet.safetensors")
     return folder
@@ -75,6 +79,10 @@ def test_commands_run(page, stage, small_model, detector, tmp_path, monkeypatch,
         shutil.move("crops/cam1", "crops/monday")
         resight.Gallery("site").add("a.jpg", person="ada")
 
+    if page.name == "models.md":
+        monkeypatch.setitem(named.NAMED, "intel-0277", named.NAMED["compact"])
+        resnet = timm.create_model("resnet18", pretrained=False, num_classes=0)
+        torch.save({"state_dict": resnet.state_dict()}, "model.pth.tar-60")
     if page.name == "people.md":
         resight.Gallery("site").add(["door.mp4", "hall.mp4"])
 
@@ -82,6 +90,8 @@ def test_commands_run(page, stage, small_model, detector, tmp_path, monkeypatch,
         extra = SHORTENED.get(words[0], "")
         extra += " --backbone test_resnet --rounds 1" * ("--backbone" in words)
         extra += " --port 0" * (words[0] == "serve")
+        if words[:2] == ["train", "general"]:
+            extra = extra.replace("test_resnet", "test_vit") + " --model.dimensions 32"
         shortened = extra.split()
         own = [
             w

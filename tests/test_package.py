@@ -54,6 +54,16 @@ assert "torch" not in sys.modules and os.environ["ORT_DISABLE_TELEMETRY"] == "1"
     assert "16 embedded" in python("-c", script, cwd=tmp_path).stdout
 
 
+def test_the_light_install_does_a_sites_jobs(tmp_path, small_model, python):
+    script = f"""
+import runpy, sys
+sys.modules.update(dict.fromkeys(["torch", "timm", "onnxscript", "transformers"]))
+sys.path.insert(0, {str(ROOT / "tests")!r})
+runpy.run_module("light")
+"""
+    assert "All done" in python("-c", script, small_model, cwd=tmp_path).stdout
+
+
 def test_training_needs_no_inference_library(python):
     script = "import sys, resight.workflows.train; print(*sys.modules)"
     assert not {"onnx", "onnxruntime", "lancedb", "matplotlib"} & set(
@@ -87,7 +97,7 @@ def test_mistakes_get_one_message(tmp_path, monkeypatch, capsys, arguments, caus
 @pytest.mark.parametrize(
     ("missing", "arguments", "package"),
     [
-        ("av", "index v.mp4 --gallery g", "transformers"),
+        ("av", "index v.mp4 --gallery g", ">="),
         ("fastapi", "serve --gallery g", "uvicorn"),
     ],
 )
@@ -97,7 +107,7 @@ def test_a_missing_extra_gets_its_install_command(
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, missing, None)
     Path("v.mp4").touch()
-    with pytest.raises(SystemExit, match=f'needs {missing}.*pip install "{missing}.*"{package}'):
+    with pytest.raises(SystemExit, match=f'needs {missing}.*pip install "{missing}.*{package}'):
         main(arguments.split())
 
 

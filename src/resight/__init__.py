@@ -11,15 +11,15 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 if os.path.isdir("/sys/kernel/mm/transparent_hugepage"):
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 _HOMES = {
     "ResightError": "base.errors",
     "generate": "data.generated",
     "inspect_data": "data.checks",
     "read_dataset": "data.layouts",
-    "Model": "spec.modelfile",
-    "read_model": "spec.modelfile",
+    "Model": "spec.model",
+    "read_model": "spec.finding",
     "SRBlock": "models.sr",
     "score": "metrics.ranking",
     "Embedder": "inference.embedder",
@@ -32,6 +32,8 @@ _HOMES = {
     "embed_files": "workflows.embed",
     "compare": "workflows.embed",
     "info": "workflows.info",
+    "named_models": "workflows.info",
+    "convert": "workflows.convert",
     "Filter": "gallery.entries",
     "Gallery": "gallery.gallery",
     "link": "gallery.gallery",
@@ -61,8 +63,8 @@ if TYPE_CHECKING:
     from resight.inference.export import export as export
     from resight.metrics.ranking import score as score
     from resight.models.sr import SRBlock as SRBlock
-    from resight.spec.modelfile import Model as Model
-    from resight.spec.modelfile import read_model as read_model
+    from resight.spec.finding import read_model as read_model
+    from resight.spec.model import Model as Model
     from resight.training.presets import recipe as recipe
     from resight.training.recipe import Recipe as Recipe
     from resight.video.detect import detect_people as detect_people
@@ -70,12 +72,14 @@ if TYPE_CHECKING:
     from resight.web.app import serve as serve
     from resight.workflows.adapt import adapt as adapt
     from resight.workflows.calibrate import calibrate as calibrate
+    from resight.workflows.convert import convert as convert
     from resight.workflows.demo import demo as demo
     from resight.workflows.embed import compare as compare
     from resight.workflows.embed import embed_files as embed_files
     from resight.workflows.evaluate import evaluate as evaluate
     from resight.workflows.explain import explain as explain
     from resight.workflows.info import info as info
+    from resight.workflows.info import named_models as named_models
     from resight.workflows.reproduce import reproduce as reproduce
     from resight.workflows.search import search_files as search_files
     from resight.workflows.train import train as train

@@ -33,9 +33,17 @@ class Download:
     def home(self) -> Path:
         return files.cache_folder() / "models" / self.name
 
+    @property
+    def is_at_hand(self) -> bool:
+        """Whether it is in the cache, or in a folder that RESIGHT_MIRROR names."""
+        mirror = os.environ.get("RESIGHT_MIRROR")
+        return self.matches(self.home) or bool(mirror and self.matches(Path(mirror, self.name)))
+
     def matches(self, path: Path) -> bool:
-        with suppress(OSError), path.open("rb") as stream:
-            if path.stat().st_size == self.size:
+        with suppress(OSError):
+            if path.stat().st_size != self.size:
+                return False
+            with path.open("rb") as stream:
                 return hashlib.file_digest(stream, self.algorithm).hexdigest() == self.checksum
         return False
 

@@ -28,7 +28,7 @@ def install_command(extra: str) -> str:
     from importlib.metadata import requires
 
     lines = (line.partition(";") for line in requires("resight") or ())
-    wanted = (name.strip() for name, _, marker in lines if extra in marker)
+    wanted = (name.strip() for name, _, marker in lines if f"'{extra}'" in marker.replace('"', "'"))
     return "pip install " + " ".join(f'"{name}"' for name in wanted)
 
 

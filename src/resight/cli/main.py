@@ -20,6 +20,8 @@ COMMANDS = {
     "embed": ("models", "Write the embeddings of pictures to a file"),
     "adapt": ("models", "Fit a model to new cameras without labels"),
     "calibrate": ("models", "Fit the same/different threshold to a site"),
+    "models": ("models", "List the named models and detectors"),
+    "convert": ("models", "Make a model from someone else's weights or graph"),
     "export": ("models", "Write a model as ONNX"),
     "info": ("models", "Show what a gallery holds, or what a recipe or a model is"),
     "data": ("research", "Show what a data set holds, and what is wrong with it"),

@@ -3,7 +3,9 @@
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from tyro.conf import arg
 
 import resight
 from resight.base.errors import require
@@ -16,7 +18,10 @@ from resight.cli.options import (
     ModelPath,
     Precision,
     show,
+    table,
 )
+
+SETS = "VIPeR", "CUHK01", "Market-1501", "MOT16-09"
 
 
 def info(subject: str | None = None, /, model: ModelPath = None, json: Json = False) -> None:
@@ -27,11 +32,12 @@ def info(subject: str | None = None, /, model: ModelPath = None, json: Json = Fa
     """
     from resight.spec.settings import flattened
 
-    found = resight.info(subject or model)
+    found = resight.info(subject or resight.read_model(model))
     if "entries" in found:
         show(found, _gallery_text(found), json)
         return
     shown = {name: value for name, value in found.items() if name != "settings"}
+    shown = {name: value for name, value in shown.items() if value is not None}
     if found["macs"]:
         shown |= {"parameters": f"{found['parameters']:,}", "macs": f"{found['macs'] / 1e9:.3f} G"}
     if "terms" in found:
@@ -68,6 +74,72 @@ def _gallery_text(found: dict[str, Any]) -> str:
         "retention": f"{days:g} days" if days else "for ever",
     }
     return "\n".join(f"{name + ':':<13}{text}" for name, text in lines.items())
+
+
+def models(json: Json = False) -> None:
+    """List the named models and detectors: terms, size, scores, and whether each is at hand."""
+    found = resight.named_models()
+    header = "name", "kind", "MB", "at hand", *SETS, "about"
+    rows = [
+        [each["name"], each["kind"], f"{each['megabytes']:.1f}", "yes" if each["at_hand"] else "no"]
+        + [each["scores"].get(name) for name in SETS]
+        + [each["about"]]
+        for each in found
+    ]
+    lines = [
+        table(header, rows),
+        "",
+        "Scores are mAP with no adaptation, and a detector's is IDF1.",
+    ]
+    lines += [f"{each['name']}: {each['terms']}" for each in found]
+    show(found, "\n".join(lines), json)
+
+
+def convert(
+    file: Path,
+    /,
+    out: Path,
+    input: Literal["rgb-imagenet", "rgb-1", "rgb-255", "bgr-1", "bgr-255"] | None = None,
+    size: tuple[int, int] | None = None,
+    mean: tuple[float, float, float] | None = None,
+    std: tuple[float, float, float] | None = None,
+    resize: Literal["bilinear", "bicubic"] | None = None,
+    config: Path | None = None,
+    terms: str | None = None,
+    json: Json = False,
+) -> None:
+    """Make a model from an ONNX or OpenVINO file, or from a torchreid or fast-reid ResNet.
+
+    Args:
+        file: The graph or the checkpoint.
+        out: The model file to write.
+        input: What a graph is fed: the order of the channels, and the value of white.
+            rgb-imagenet is rgb-1 with ImageNet's mean and deviation.
+        size: The height and width, where the file does not fix them.
+        mean: What is taken from each channel after that.
+        std: What each channel is then divided by.
+        resize: How pictures are brought to that size. The default is bilinear.
+        config: fast-reid's config. The default is the config.yaml beside the checkpoint.
+        terms: The terms of use, which models made from this one inherit.
+    """
+    model = resight.convert(
+        file,
+        out,
+        input=input,
+        size=size,
+        mean=mean,
+        std=std,
+        resize=resize,
+        config=config,
+        terms=terms,
+    )
+    from resight.spec.model import Foreign
+
+    contract = str(model.contract) if isinstance(model, Foreign) else None
+    lines = [f"Wrote {out}: {model.description}, {model.dimensions} dimensions"]
+    lines += [f"Input: {contract}"] if contract else []
+    value = {"model": str(out), "dimensions": model.dimensions, "input": contract}
+    show(value, "\n".join(lines), json)
 
 
 def embed(
@@ -125,7 +197,10 @@ def compare(
 def export(
     out: Path,
     model: ModelPath = None,
-    input: Literal["unit", "normalised", "bytes"] = "unit",
+    target: Annotated[
+        Literal["boxmot", "ultralytics", "deepstream"] | None, arg(name="for")
+    ] = None,
+    input: Literal["unit", "normalised", "bytes"] | None = None,
     int8: bool = False,
     data: Path | None = None,
     camera: Camera = None,
@@ -135,26 +210,31 @@ def export(
 
     Args:
         out: The .onnx file to write.
-        input: What the file is fed. unit: RGB from 0 to 1 (ultralytics, DeepStream).
-            normalised: with mean and deviation already applied (BoxMOT). bytes: uint8, NHWC.
-        int8: Quantise the convolutions.
+        target: The tracker that will load the file.
+        input: What your own code feeds it. unit, the default: RGB from 0 to 1. normalised: with
+            mean and deviation already applied. bytes: uint8, NHWC.
+        int8: Quantise the layers.
         data: A folder of your pictures, to calibrate int8 on and to check with.
     """
-    done = resight.export(model, out, input=input, int8=int8, data=data, camera=camera)
+    done = resight.export(
+        model, out, target=target, input=input, int8=int8, data=data, camera=camera
+    )
     lines = [
         f"Wrote {done.path} ({done.precision}, {done.megabytes:.1f} MB)",
         f"Input: {done.input}",
         f"Cosine with the native model: mean {done.mean_cosine:.4f}, least {done.least_cosine:.4f}",
         *done.terms,
+        done.usage,
     ]
     show(asdict(done), "\n".join(lines), json)
 
 
 def adapt(
-    pictures: Path,
+    pictures: Path | None = None,
     /,
-    out: Path,
+    out: Path | None = None,
     model: ModelPath = None,
+    gallery: Path | None = None,
     backbone: str | None = None,
     quick: bool = False,
     rounds: int | None = None,
@@ -168,9 +248,10 @@ def adapt(
 
     Args:
         pictures: A folder a camera, one flat folder, or a gallery.
-        out: The model file to write.
+        out: The model file to write. Without it, a gallery moves to the adapted model.
+        gallery: A gallery to move to the adapted model. Without PICTURES, it gives those too.
         backbone: Start from this timm model's ImageNet weights, in place of --model.
-        quick: Only estimate each camera's statistics, with no training.
+        quick: Only correct the vectors, with no training and no PyTorch.
         rounds: Rounds of clustering and training.
         data: Labelled pictures from these cameras, to print the scores before and after.
     """
@@ -178,6 +259,7 @@ def adapt(
         pictures,
         out,
         model,
+        gallery=gallery,
         backbone=backbone,
         quick=quick,
         rounds=rounds,
@@ -188,10 +270,11 @@ def adapt(
     )
     cameras = list(done.model.cameras)
     scores = {"before": done.before, "after": done.after}
-    lines = [f"Wrote {out}, for " + (f"cameras {', '.join(cameras)}" if cameras else "one camera")]
+    written = f"Wrote {out}" if out else f"Adapted {gallery or pictures}"
+    lines = [f"{written}, for cameras {', '.join(cameras)}" if cameras else written]
     lines += [f"{name:<7}{value}" for name, value in scores.items() if value]
     value = {name: each and each.as_dict() for name, each in scores.items()}
-    show({"model": str(out), "cameras": cameras, **value}, "\n".join(lines), json)
+    show({"model": out and str(out), "cameras": cameras, **value}, "\n".join(lines), json)
 
 
 def calibrate(

@@ -20,7 +20,10 @@ if TYPE_CHECKING:
 Json = Annotated[bool, arg(help="Print the result as JSON.")]
 ModelPath = Annotated[
     str | None,
-    arg(help="A model file, a run folder or hf://owner/name.", metavar="MODEL"),
+    arg(
+        help="A name from resight models, a file, a run folder or hf://owner/name. A+B joins two.",
+        metavar="MODEL",
+    ),
 ]
 Device = Annotated[
     str | None, arg(help="cpu, cuda, cuda:N or mps. The default is the best here.", metavar="NAME")

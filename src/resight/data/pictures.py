@@ -136,10 +136,12 @@ def _from_array(array: Array) -> Image.Image:
     return _upright_rgb(Image.fromarray(array))
 
 
-def resized(picture: Picture, size: tuple[int, int]) -> Array:
+def resized(picture: Picture, size: tuple[int, int], method: str = "bilinear") -> Array:
     """The picture's bytes at a network's input size, as [height, width, 3]."""
     height, width = size
-    return np.asarray(open_picture(picture).resize((width, height), Image.Resampling.BILINEAR))
+    return np.asarray(
+        open_picture(picture).resize((width, height), Image.Resampling[method.upper()])
+    )
 
 
 def decode_files(

@@ -37,7 +37,7 @@ from resight.gallery.store import Session, Store
 from resight.gallery.summary import summarise
 from resight.inference.embedder import Camera, Embedder, load
 from resight.metrics.thresholds import Calibration
-from resight.spec.modelfile import ModelSource
+from resight.spec.finding import ModelSource, read_model
 from resight.video.settings import VideoSettings
 from resight.video.tracks import Trail
 
@@ -61,8 +61,10 @@ class Gallery:
         self._embedder = None if model is None else load(model, device)
         self._searcher = Searcher()
         if self._embedder and self.store.exists:
+            own = self.store.setting("model")
             require(
-                self._embedder.model.fingerprint == self.store.setting("model"),
+                self._embedder.model.fingerprint == own
+                and self._embedder.model.is_same(read_model(self.store.model_path(own))),
                 f"The gallery {folder} was made with another model, and their vectors cannot be "
                 f"compared. Leave out {option('model')}, or move it: resight index --gallery "
                 f"{folder} --model MODEL --move",
@@ -103,7 +105,7 @@ class Gallery:
         with self.store.reading() as db:
             found = summarise(db)
         size = sum(path.stat().st_size for path in self.folder.rglob("*") if path.is_file())
-        backbone = self.embedder.model.spec.backbone
+        backbone = self.embedder.model.description
         return {"format": FORMAT, "bytes": size, **found, "backbone": backbone}
 
     # Adding and removing
@@ -172,7 +174,10 @@ class Gallery:
             return pruning.prune(db, None if paths is None else _several(paths))
 
     def move(self, model: ModelSource | Embedder) -> int:
-        """Embed everything again with another model. If interrupted, nothing has changed."""
+        """Give every entry another model's vector. If interrupted, nothing has changed.
+
+        The stored crops are embedded again, unless the model is a quick adaptation of this one.
+        """
         return moving.move(self.store, load(model, self.device))
 
     def forget(

@@ -12,6 +12,8 @@ from resight.gallery.sources import Source, entries_of
 from resight.gallery.store import Session, Store
 from resight.inference.embedder import Embedder
 from resight.metrics.neighbours import unit
+from resight.spec.correction import Correction
+from resight.spec.finding import read_model
 
 
 def pooled(vectors: Array) -> tuple[Array, float | None]:
@@ -34,6 +36,15 @@ def _embed_again(db: Session, embedder: Embedder, numbers: Sequence[int]) -> Arr
     return np.array(means)
 
 
+def _corrected_anew(
+    db: Session, old: Correction | None, new: Correction | None, stored: Array, numbers: list[int]
+) -> Array:
+    query = f"SELECT number, camera FROM entries WHERE number IN {LISTED}"
+    cameras = list(map(dict(db.rows(query, listed(numbers))).get, numbers))
+    plain = old.undo(stored[numbers], cameras) if old else stored[numbers]
+    return new.apply(plain, cameras) if new else plain
+
+
 def set_camera(db: Session, embedder: Embedder, source: Source, camera: str | None) -> None:
     if camera in (None, source.camera):
         return
@@ -45,11 +56,13 @@ def set_camera(db: Session, embedder: Embedder, source: Source, camera: str | No
 
 
 def move(store: Store, embedder: Embedder) -> int:
-    """Embed every stored crop with another model. Until that is done, the old one stays in use."""
+    """Give every entry another model's vector. Until that is done, the old one stays in use."""
     model = embedder.model.fingerprint
     with store.writing() as db:
         if db.setting("model") == model:
             return 0
+        old, stored = read_model(store.model_path(db.setting("model"))), db.vectors.table
+        same_network = old.corrected(None).is_same(embedder.model.corrected(None))
         if db.setting("calibration"):
             note("The threshold belonged to the old model. Run resight calibrate again.")
         db.set(model=model, dimensions=embedder.dimensions, coded=False, calibration=None)
@@ -59,9 +72,14 @@ def move(store: Store, embedder: Embedder) -> int:
         vectors.path.unlink(missing_ok=True)
         if vectors.rows:
             vectors.write(np.array([vectors.rows - 1]), np.zeros((1, vectors.dimensions)))
-        with progress("Embedding", len(numbers)) as advance:
+        with progress("Correcting" if same_network else "Embedding", len(numbers)) as advance:
             for chunk in batched(numbers, 1024):
-                vectors.write(np.array(chunk), _embed_again(db, embedder, chunk))
+                if same_network:
+                    corrections = old.correction, embedder.model.correction
+                    found = _corrected_anew(db, *corrections, stored, chunk)
+                else:
+                    found = _embed_again(db, embedder, chunk)
+                vectors.write(np.array(chunk), found)
                 advance(len(chunk))
         db.keep_search_fast()
     return len(numbers)

@@ -12,7 +12,7 @@ from resight.base.files import file_digest
 from resight.base.progress import note, progress
 from resight.base.threads import batched, thread_map
 from resight.base.types import Array
-from resight.data.pictures import UnreadablePicture, encode, open_picture, resized
+from resight.data.pictures import UnreadablePicture, encode, open_picture
 from resight.gallery import identity, sources
 from resight.gallery.catalogue import LISTED, listed
 from resight.gallery.forgetting import oldest_kept
@@ -20,6 +20,7 @@ from resight.gallery.moving import set_camera
 from resight.gallery.sources import Added, Found, Source
 from resight.gallery.store import NewEntry, Session, Store
 from resight.inference.embedder import Embedder
+from resight.inference.running import Prepared
 from resight.video.folders import is_whole_frame
 
 CHUNK = 1024
@@ -36,7 +37,7 @@ class _Picture:
     """The one given, or else that of the file's earlier content."""
     content: str = ""
     crop: bytes = b""
-    pixels: Array | None = None
+    pixels: Prepared | None = None
     vector: Array | None = None
     is_frame: bool = False
 
@@ -104,7 +105,7 @@ def _work(
             skipped[path] = error.reason if isinstance(error, UnreadablePicture) else str(error)
             return None
         job.crop = content if content.startswith((b"\xff\xd8", b"\x89PNG")) else encode(image)
-        job.pixels = resized(image, embedder.model.spec.input.size)
+        job.pixels = embedder.prepared(image)
         job.is_frame = is_whole_frame(*image.size)
         return job
 

@@ -25,7 +25,7 @@ from resight.gallery import packs, vectors
 from resight.gallery.catalogue import FILE, LISTED, Catalogue, listed
 from resight.gallery.manifest import MANIFEST, is_gallery, write_manifest
 from resight.gallery.vectors import Vectors
-from resight.spec.modelfile import Model
+from resight.spec.model import Model
 from resight.video.tracks import Trail
 
 DATA = "store"

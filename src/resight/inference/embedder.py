@@ -3,7 +3,6 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import chain, islice, repeat
 from typing import Literal
 
@@ -15,12 +14,14 @@ from resight.base.errors import require
 from resight.base.progress import note, progress
 from resight.base.threads import batched, cores, thread_map
 from resight.base.types import Array
-from resight.data.pictures import Picture, UnreadablePicture, clip_box, open_picture, resized
+from resight.data.pictures import Picture, UnreadablePicture, clip_box, open_picture
 from resight.data.samples import Sample, camera_name
-from resight.inference.engines import Engine, onnx_engine, resolve_device, torch_engine
-from resight.inference.tracing import graph_of
+from resight.inference.engines import resolve_device
+from resight.inference.running import Prepared, Runner, networks
+from resight.inference.tracing import portable
 from resight.metrics.neighbours import unit
-from resight.spec.modelfile import Model, ModelSource, read_model
+from resight.spec.finding import ModelSource, read_model
+from resight.spec.model import Model, Trained
 
 Precision = Literal["auto", "float32"]
 Runtime = Literal["auto", "torch"]
@@ -30,8 +31,9 @@ Camera = str | int | None
 class Embedder:
     """A model, ready to embed. It may be shared between threads.
 
-    On a CPU it runs on ONNX Runtime, in int8 if the model holds activation ranges. On a GPU it
-    runs on PyTorch in half precision. `precision` and `runtime` override that.
+    On a CPU, resight's networks run on ONNX Runtime, in int8 if they hold activation ranges. On a
+    GPU they run on PyTorch in half precision. `precision` and `runtime` override that. Someone
+    else's graph always runs on the CPU.
     """
 
     def __init__(
@@ -45,27 +47,20 @@ class Embedder:
             precision in ("auto", "float32"), f"precision is auto or float32, not {precision!r}."
         )
         self.model: Model = read_model(model)
-        self.device = (
-            "cpu" if self.model.spec.attention.block == "custom" else resolve_device(device)
-        )
-        self.runtime = "onnxruntime" if self.device == "cpu" and runtime == "auto" else "torch"
-        self.precision = "float32"
-        if precision == "auto" and self.device != "cpu":
-            self.precision = "float16"
-        elif precision == "auto" and self.runtime == "onnxruntime" and self.model.ranges:
-            self.precision = "int8"
+        own = [each for each in networks(self.model) if isinstance(each, Trained)]
+        movable = own and all(each.spec.attention.block != "custom" for each in own)
+        self.device = resolve_device(device) if movable else "cpu"
+        stored = not isinstance(model, Model)
+        runner = Runner(self.model, self.device, precision == "float32", runtime == "torch", stored)
+        self.runtime = "+".join(dict.fromkeys(map(runner.runtime, runner.networks)))
+        self.precision = "+".join(dict.fromkeys(map(runner.precision, runner.networks)))
         self.unknown_cameras: set[str | None] = set()
         """Cameras that an adapted model was asked for and has no statistics of."""
-        self._stored = not isinstance(model, Model)
-        self._engines: dict[tuple[str | None, bool], Engine] = {}
-        self._lock = threading.Lock()
+        self._runner, self._cameras, self._lock = runner, self.model.cameras, threading.Lock()
 
     @property
     def dimensions(self) -> int:
-        spec = self.model.spec
-        if spec.head == "parts":
-            return spec.parts.count * spec.parts.dimensions
-        return len(self.model.weights["head.neck.weight"])
+        return self.model.dimensions
 
     def embed(
         self,
@@ -100,12 +95,25 @@ class Embedder:
 
     def embed_on_one_core(self, pictures: Sequence[Picture], camera: Camera = None) -> Array:
         """`embed` for a caller that keeps the other cores busy itself."""
-        pixels = np.stack([resized(picture, self.model.spec.input.size) for picture in pictures])
-        return self._engine(self._known(camera), self.runtime == "onnxruntime")(pixels)
+        prepared = [self._runner.prepare(picture) for picture in pictures]
+        return self._runner.run(prepared, self._known(camera), one_thread=True)
+
+    def prepared(self, picture: Picture) -> Prepared:
+        """The picture in a form that takes little memory, and gives the same vector."""
+        return self._runner.prepare(picture)
 
     def portable_model(self) -> Model:
-        """The model with its graph inside, so that a CPU can run its file without PyTorch."""
-        return replace(self.model, graph=graph_of(self.model), classifier=None)
+        """The model with its graphs inside, so that a CPU can run its file without PyTorch.
+
+        One that cannot embed a picture is refused.
+        """
+        blank = self._runner.prepare(np.zeros((1, 1, 3), np.uint8))
+        found = self._runner.run([blank], None, one_thread=True).shape[1]
+        require(
+            found == self.dimensions,
+            f"{self.model.origin} gives {found} dimensions, and says {self.dimensions}.",
+        )
+        return portable(self.model)
 
     def stream(
         self,
@@ -138,13 +146,13 @@ class Embedder:
         first = list(islice(pairs, 4 * size * cores()))
         # For many pictures, a core each for decoding and the network beats sharing each layer.
         many = len(first) == 4 * size * cores()
-        alone = many and self.runtime == "onnxruntime"
+        alone = many and "torch" not in self.runtime
 
         def work(batch: list[tuple[Picture, Camera]]) -> tuple[Array, dict[str, str]]:
             pixels, cameras, bad = [], [], {}
             for picture, camera in batch:
                 try:
-                    pixels.append(resized(picture, self.model.spec.input.size))
+                    pixels.append(self._runner.prepare(picture))
                     cameras.append(self._known(camera))
                 except UnreadablePicture as error:
                     if skipped is None:
@@ -153,11 +161,11 @@ class Embedder:
             vectors = np.empty((len(pixels), self.dimensions), np.float32)
             for camera in set(cameras):
                 rows = [row for row, own in enumerate(cameras) if own == camera]
-                run, batch_pixels = self._engine(camera, alone), np.stack([pixels[r] for r in rows])
-                found = run(batch_pixels)
-                vectors[rows] = (
-                    unit(found + run(batch_pixels[:, :, ::-1].copy())) if flip else found
-                )
+                found = self._runner.run([pixels[row] for row in rows], camera, alone)
+                if flip:
+                    mirrored = [pixels[row].mirrored() for row in rows]
+                    found = unit(found + self._runner.run(mirrored, camera, alone))
+                vectors[rows] = found
             return vectors, bad
 
         batches = batched(chain(first, pairs), size)
@@ -214,14 +222,14 @@ class Embedder:
 
     def is_site_wide(self, camera: Camera) -> bool:
         """Whether the model is adapted to cameras, and not to this one."""
-        return bool(self.model.cameras) and camera_name(camera) not in self.model.cameras
+        return bool(self._cameras) and camera_name(camera) not in self._cameras
 
     def _joined(self, batches: Iterable[Array]) -> Array:
         return np.concatenate([np.empty((0, self.dimensions), np.float32), *batches])
 
     def _known(self, camera: Camera) -> str | None:
         """The camera's name if the model has statistics for it, otherwise None for site-wide."""
-        name, known = camera_name(camera), self.model.cameras
+        name, known = camera_name(camera), self._cameras
         if not self.is_site_wide(name):
             return name if known else None
         with self._lock:
@@ -231,20 +239,6 @@ class Embedder:
                 note(f"{cause}: using site-wide statistics. The model knows {', '.join(known)}.")
         return None
 
-    def _engine(self, camera: str | None, one_thread: bool) -> Engine:
-        with self._lock:
-            if (key := (camera, one_thread)) not in self._engines:
-                model, precision = self.model, self.precision
-                if self.runtime == "torch":
-                    engine = torch_engine(model, camera, self.device, precision == "float16")
-                else:
-                    int8 = precision == "int8"
-                    engine = onnx_engine(
-                        model, camera, int8, int(one_thread), int8 and self._stored
-                    )
-                self._engines[key] = engine
-            return self._engines[key]
-
 
 def load(
     model: "ModelSource | Embedder" = None,
@@ -252,5 +246,17 @@ def load(
     precision: Precision = "auto",
     runtime: Runtime = "auto",
 ) -> Embedder:
-    """An embedder for a model file, a run folder, "hf://owner/name" or the built-in model."""
+    """An embedder for a model, or by default for the built-in one.
+
+    Args:
+        model: A name from `resight.named_models()`, a file, a run folder, "hf://owner/name", or
+            several of these with "+" between them.
+        device: cpu, cuda, cuda:N or mps. The default is the best here.
+        precision: "auto" is the fastest that the model and the device have.
+        runtime: "torch" runs resight's networks on PyTorch on a CPU too.
+
+    Example:
+        >>> load("general+intel-0277").embed(["a.jpg", "b.jpg"]).shape
+        (2, 768)
+    """
     return model if isinstance(model, Embedder) else Embedder(model, device, precision, runtime)

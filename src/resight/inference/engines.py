@@ -1,14 +1,15 @@
-"""The two ways to run a network. Each turns uint8 [N, H, W, 3] into unit vectors [N, D]."""
+"""The ways to run a network. Each turns uint8 RGB [N, H, W, 3] into unit vectors [N, D]."""
 
 import os
 import platform
 import sys
 from collections.abc import Callable
+from importlib.util import find_spec
 
 from resight.base.types import Array
 from resight.inference.sessions import open_session
 from resight.inference.tracing import cached
-from resight.spec.modelfile import Model
+from resight.spec.model import Trained
 
 Engine = Callable[[Array], Array]
 
@@ -17,14 +18,17 @@ def resolve_device(name: str | None) -> str:
     """The named device or the best one, without importing PyTorch where there can be no GPU."""
     drivers = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg", r"C:\Windows\System32\nvcuda.dll")
     apple = sys.platform == "darwin" and platform.machine() == "arm64"
-    if name == "cpu" or (name is None and not apple and not any(map(os.path.exists, drivers))):
+    may_have_gpu = (apple or any(map(os.path.exists, drivers))) and find_spec("torch")
+    if name == "cpu" or (name is None and not may_have_gpu):
         return "cpu"
     from resight.models.devices import pick_device
 
     return str(pick_device(name))
 
 
-def onnx_engine(model: Model, camera: str | None, int8: bool, threads: int, reuse: bool) -> Engine:
+def onnx_engine(
+    model: Trained, camera: str | None, int8: bool, threads: int, reuse: bool
+) -> Engine:
     """`reuse` caches the finished graph, since importing onnx takes longer than a search."""
 
     def build() -> bytes:
@@ -33,17 +37,18 @@ def onnx_engine(model: Model, camera: str | None, int8: bool, threads: int, reus
         proto = build_graph(model, camera, int8).to_onnx(model.spec.input, "bytes")
         return bytes(proto.SerializeToString())
 
-    key = [model.fingerprint, model.ranges, camera] if reuse else None
+    key = [model.network_fingerprint, model.graph, model.ranges, camera] if reuse else None
     session = open_session(cached(key, build) if key else build(), threads)
     return lambda pixels: session.run(None, {"images": pixels})[0]
 
 
-def torch_engine(model: Model, camera: str | None, device: str, half: bool) -> Engine:
-    import torch
-    from torch.fx.experimental.optimization import fuse
-
+def torch_engine(model: Trained, camera: str | None, device: str, half: bool) -> Engine:
     from resight.models.devices import autocast
     from resight.models.network import load_network
+
+    # isort: split
+    import torch
+    from torch.fx.experimental.optimization import fuse
 
     network = load_network(model, camera)
     for stage in ("layer1", "layer2", "layer3", "layer4") if half else ():

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 
 from resight.base import files
-from resight.base.errors import require
+from resight.base.errors import option, require
 from resight.base.progress import note_skipped
 from resight.base.types import Array, StrPath
 from resight.data import generated
@@ -16,12 +16,15 @@ from resight.data.own import list_files
 from resight.data.pictures import decode_files, resized
 from resight.data.samples import camera_name
 from resight.inference.building import build_graph, with_int8
-from resight.inference.embedder import Embedder
-from resight.inference.graph import CONTRACTS, InputForm
+from resight.inference.graph import CONTRACTS, Graph, InputForm
 from resight.inference.sessions import open_session
-from resight.spec.modelfile import Model, ModelSource, read_model
+from resight.inference.targets import NO_TARGET, TARGETS, Target
+from resight.inference.tracing import graph_of
+from resight.spec.finding import ModelSource, read_model
+from resight.spec.model import Trained
 from resight.spec.settings import Preprocessing
 
+IMAGENET = Preprocessing()
 CALIBRATION_PICTURES, CHECK_PICTURES = 128, 32
 LEAST_COSINE = {False: 0.9999, True: 0.95}
 """An export that agrees with the native model less than this is refused, in float32 and in int8."""
@@ -38,43 +41,66 @@ class Exported:
     """Agreement with the native float32 model, on pictures that did not calibrate it."""
     least_cosine: float
     terms: tuple[str, ...]
+    usage: str
+    """How to use the file."""
 
 
 def export(
     model: ModelSource = None,
     out: StrPath = "model.onnx",
     *,
-    input: InputForm = "unit",
+    target: Target | None = None,
+    input: InputForm | None = None,
     int8: bool = False,
     data: StrPath | None = None,
     camera: str | None = None,
 ) -> Exported:
     """Write an ONNX file with a dynamic batch, one input and one unit-length output.
 
-    `int8` calibrates on the pictures under `data`, or uses the model's own ranges without it.
+    Args:
+        model: One of resight's own networks.
+        out: The file to write.
+        target: The tracker that will load it, which decides the input.
+        input: What it is fed, if it is for your own code. The default is "unit".
+        int8: Quantise it, on the pictures under `data` or else by the model's own ranges.
+        data: A folder of pictures, to calibrate int8 on and to check the file with.
+        camera: The camera of an adapted model that it is for.
+
+    Example:
+        >>> print(export(out="reid.onnx", target="boxmot").usage)
     """
-    model, camera = read_model(model), camera_name(camera)
+    model, camera = read_model(model).trainable("export"), camera_name(camera)
     settings = model.spec.input
-    require(input in CONTRACTS, f"input is one of {', '.join(CONTRACTS)}, not {input!r}.")
+    require(target in (None, *TARGETS), f"target is one of {', '.join(TARGETS)}, not {target!r}.")
+    form = TARGETS[target].form if target else input or "unit"
+    require(form in CONTRACTS, f"input is one of {', '.join(CONTRACTS)}, not {input!r}.")
+    require(input in (None, form), f"{target} feeds {form}. Leave out {option('input')}.")
+    require(
+        target != "boxmot" or (settings.mean, settings.std) == (IMAGENET.mean, IMAGENET.std),
+        "BoxMOT always applies ImageNet's mean and deviation, and this model has its own.",
+    )
     require(Path(out).suffix.lower() == ".onnx", f"The file's name must end in .onnx: {out}.")
     require(
         not model.cameras or camera is None or camera in model.cameras,
         f"The model has no camera {camera}. It knows {', '.join(model.cameras)}.",
     )
     require(data or model.ranges or not int8, "--int8 needs pictures to calibrate on: --data DIR.")
-    model = replace(model, weights=model.weights_for(camera), cameras={})
+    model = replace(model, weights=model.weights_for(camera), camera_weights={})
     pictures = _sample(data, settings) if data else _drawn(settings)
     held = min(CHECK_PICTURES, len(pictures) // 2) if data else len(pictures)
     if int8 and data:
         model = with_int8(model, pictures[held:])
 
-    proto = build_graph(model, int8=int8).to_onnx(settings, input)
-    contract = CONTRACTS[input].replace("height", str(settings.height))
+    graph = build_graph(model, int8=int8)
+    if model.correction:
+        graph.correct(model.correction.centres_of([camera])[0], model.correction.whitening)
+    proto = graph.to_onnx(settings, form)
+    contract = CONTRACTS[form].replace("height", str(settings.height))
     contract = contract.replace("width", str(settings.width))
     precision = "int8" if int8 else "float32"
     metadata = {
         "input": contract,
-        "input_form": input,
+        "input_form": form,
         "resize": "bilinear, to the full size, with no padding",
         "mean": json.dumps(settings.mean),
         "std": json.dumps(settings.std),
@@ -85,15 +111,21 @@ def export(
     }
     onnx.helper.set_model_props(proto, metadata)
     content = proto.SerializeToString()
-    cosines = _agreement(content, model, pictures[:held], input)
+    cosines = _agreement(content, model, camera, pictures[:held], form)
     require(
         (cosines.mean() if int8 else cosines.min()) >= LEAST_COSINE[int8],
         f"The export's vectors have a cosine of only {cosines.mean():.4f} with the model's, so "
-        "nothing was written." + " Export without --int8." * int8,
+        f"nothing was written.{' Export without --int8.' if int8 else ''}",
     )
     files.write(out, content)
+    usage = TARGETS[target].usage if target else NO_TARGET
+    usage = usage.format(
+        path=out, height=settings.height, width=settings.width, size=model.dimensions
+    )
     mean, least = float(cosines.mean()), float(cosines.min())
-    return Exported(str(out), contract, precision, len(content) / 1e6, mean, least, model.terms)
+    return Exported(
+        str(out), contract, precision, len(content) / 1e6, mean, least, model.terms, usage
+    )
 
 
 def _sample(data: StrPath, settings: Preprocessing) -> Array:
@@ -114,8 +146,10 @@ def _drawn(settings: Preprocessing) -> Array:
     return np.stack([resized(generated.photograph(p, camera, rng), settings.size) for p in people])
 
 
-def _agreement(content: bytes, model: Model, pictures: Array, form: InputForm) -> Array:
-    """Feed the file by its stated contract, at two batch sizes."""
+def _agreement(
+    content: bytes, model: Trained, camera: str | None, pictures: Array, form: InputForm
+) -> Array:
+    """Feed the file by its stated contract, at two batch sizes, beside the traced graph."""
     settings, inputs = model.spec.input, pictures
     if form != "bytes":
         scaled = pictures / 255
@@ -123,7 +157,9 @@ def _agreement(content: bytes, model: Model, pictures: Array, form: InputForm) -
         inputs = scaled.transpose(0, 3, 1, 2).astype(np.float32)
     session = open_session(content)
     found = [session.run(None, {"images": batch})[0] for batch in (inputs[:1], inputs[1:])]
-    custom = model.spec.attention.block == "custom"
-    native = Embedder(model, "cpu", "float32", "auto" if custom else "torch")
-    cosines: Array = np.vecdot(np.concatenate(found), native.embed(pictures))
+    traced = Graph(graph_of(model), model.weights).to_onnx(settings, "bytes")
+    (native,) = open_session(traced.SerializeToString()).run(None, {"images": pictures})
+    if model.correction:
+        native = model.correction.apply(native, [camera] * len(native))
+    cosines: Array = np.vecdot(np.concatenate(found), native)
     return cosines

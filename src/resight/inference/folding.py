@@ -66,17 +66,27 @@ def _rewire(graph: Graph, node: NodeProto, source: str, weight: Array, bias: Arr
     node.input[:] = source, graph.constant(f"{name}.w", weight), graph.constant(f"{name}.b", bias)
 
 
+def _channel_wise(graph: Graph, node: NodeProto, before: NodeProto) -> Affine | None:
+    if node.op_type == "BatchNormalization":
+        return _batch_norm(graph, node)
+    if node.op_type == "Mul" and before.op_type == "Gemm":
+        factor = graph.constants.get(node.input[1])
+        if factor is not None and factor.ndim == 1:
+            return Affine(node.input[0], factor, np.zeros_like(factor))
+    return None
+
+
 def _fold_backward(graph: Graph) -> None:
-    """BatchNorm straight after a layer goes into that layer."""
+    """BatchNorm, or a factor for each channel, straight after a layer goes into that layer."""
     readers, writers = graph.readers(), {node.output[0]: node for node in graph.nodes}
     kept = []
     for node in graph.nodes:
-        alone = node.op_type == "BatchNormalization" and len(readers[node.input[0]]) == 1
-        before = writers.get(node.input[0]) if alone else None
-        if before is None or (layer := _linear(graph, before)) is None:
+        before = writers.get(node.input[0]) if len(readers[node.input[0]]) == 1 else None
+        affine = _channel_wise(graph, node, before) if before else None
+        if before is None or affine is None or (layer := _linear(graph, before)) is None:
             kept.append(node)
             continue
-        (weight, bias), (_, scale, shift) = layer, _batch_norm(graph, node)
+        (weight, bias), (_, scale, shift) = layer, affine
         before.output[0] = node.output[0]
         _rewire(graph, before, before.input[0], (weight.T * scale).T, bias * scale + shift)
     graph.nodes = kept

@@ -10,7 +10,7 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from resight.base.types import Array
 from resight.inference.tracing import INPUT, OUTPUT
-from resight.spec.modelfile import Weights, check_weights
+from resight.spec.model import Weights, check_weights
 from resight.spec.settings import Preprocessing
 
 InputForm = Literal["unit", "normalised", "bytes"]
@@ -66,6 +66,42 @@ class Graph:
         self.nodes = kept[::-1]
         self.constants = {name: value for name, value in self.constants.items() if name in needed}
 
+    def correct(self, centre: Array, whitening: Array | None) -> None:
+        """End in one camera's correction."""
+        (last,) = (node for node in self.nodes if OUTPUT in node.output)
+        last.output[0] = "plain"
+        steps = [("Sub", ["plain", self.constant("centre", centre)], "centred")]
+        if whitening is not None:
+            steps += [("MatMul", ["centred", self.constant("whitening", whitening)], "whitened")]
+        moved = steps[-1][2]
+        axis = self.constant("last_axis", np.array([1], np.int64))
+        steps += [("ReduceL2", [moved, axis], "length"), ("Div", [moved, "length"], OUTPUT)]
+        self.nodes += [helper.make_node(kind, inputs, [name]) for kind, inputs, name in steps]
+
+    def _patch_layer(self) -> NodeProto | None:
+        """A convolution without padding that alone reads the picture, as a transformer's does."""
+        readers = [node for node in self.readers()[INPUT] if node.op_type != "Shape"]
+        plain = len(readers) == 1 and readers[0].op_type == "Conv" and len(readers[0].input) == 3
+        if plain and not any(attribute(readers[0], "pads", [1])):
+            return readers[0]
+        return None
+
+    @staticmethod
+    def _normalising(
+        layer: NodeProto, settings: Preprocessing, white: int, constants: dict[str, Array]
+    ) -> NodeProto:
+        """That layer, with the picture's normalisation in its weights."""
+        mean, std = (
+            np.array(each, "f4").reshape(3, 1, 1) for each in (settings.mean, settings.std)
+        )
+        weight, bias = (constants.pop(name) for name in layer.input[1:])
+        constants["patches.w"] = weight / (white * std)
+        constants["patches.b"] = bias - (weight * mean / std).sum(axis=(1, 2, 3))
+        inputs = [INPUT, "patches.w", "patches.b"]
+        return NodeProto(
+            op_type="Conv", input=inputs, output=layer.output, attribute=layer.attribute
+        )
+
     def to_onnx(
         self, settings: Preprocessing, form: InputForm, watched: Sequence[str] = ()
     ) -> onnx.ModelProto:
@@ -81,7 +117,11 @@ class Graph:
                 ("Transpose", [], {"perm": [0, 3, 1, 2]}),
                 ("Cast", [], {"to": TensorProto.FLOAT}),
             ]
-        if form != "normalised":
+        nodes = self.nodes
+        if form != "normalised" and (patches := self._patch_layer()):
+            nodes = [self._normalising(patches, settings, scale, constants), *nodes]
+            nodes.remove(patches)
+        elif form != "normalised":
             for name, values in (("input.mean", settings.mean), ("input.std", settings.std)):
                 constants[name] = scale * np.array(values, np.float32).reshape(3, 1, 1)
             steps = [*steps, ("Sub", ["input.mean"], {}), ("Div", ["input.std"], {})]
@@ -91,7 +131,7 @@ class Graph:
             for (operation, more, attributes), source, target in zip(steps, names, names[1:])
         ]
         graph = helper.make_graph(
-            front + self.nodes,
+            front + nodes,
             "resight",
             [helper.make_tensor_value_info("images", kind, shape)],
             [self.output, *map(helper.make_empty_tensor_value_info, watched)],

@@ -1,4 +1,4 @@
-"""Static int8 convolutions, in the QDQ form that ONNX Runtime, OpenVINO and TensorRT read.
+"""Static int8 layers, in the QDQ form that ONNX Runtime, OpenVINO and TensorRT read.
 
 ONNX Runtime's own quantiser needs pictures and seconds for each set of weights. Here the
 activation ranges are stored with the model, so each camera's weights are quantised as it loads.
@@ -12,10 +12,10 @@ from onnx import NodeProto, helper
 
 from resight.base.threads import batched
 from resight.base.types import Array
-from resight.inference.graph import Graph
+from resight.inference.graph import Graph, attribute
 from resight.inference.sessions import open_session
 from resight.inference.tracing import INPUT
-from resight.spec.modelfile import Ranges
+from resight.spec.model import Ranges
 from resight.spec.settings import Preprocessing
 
 LARGEST_WEIGHT = 64
@@ -25,10 +25,15 @@ With weights up to 127 the sum would saturate, and those processors would give w
 """
 HEADROOM = 1.6
 """Ranges are this much wider than a typical batch's, since other cameras' pictures exceed them."""
+TOKEN_HEADROOM = 1.15
+"""A transformer's extremes vary less, and stand far out from its other values."""
 
 
 def measure_ranges(graph: Graph, settings: Preprocessing, pictures: Iterable[Array]) -> Ranges:
-    """The range of each value that flows into or out of a convolution over a feature map."""
+    """The range of each value that flows into a transformer's linear layers, or else into or out
+    of a convolution over a feature map."""
+    if layers := transformer_layers(graph):
+        return _token_ranges(graph, settings, pictures, layers)
     readers = graph.readers()
 
     def activated(name: str) -> str:
@@ -58,6 +63,28 @@ def measure_ranges(graph: Graph, settings: Preprocessing, pictures: Iterable[Arr
     return {name: (min(low, 0.0), max(high, 1e-6)) for name, (low, high) in typical.items()}
 
 
+def transformer_layers(graph: Graph) -> list[NodeProto]:
+    """The linear layers before the last LayerNorm. What follows is pooled, and costs little."""
+    norms = [row for row, node in enumerate(graph.nodes) if node.op_type == "LayerNormalization"]
+    inside = graph.nodes[: max(norms, default=0)]
+    return [node for node in inside if node.op_type == "Gemm" and node.input[1] in graph.constants]
+
+
+def _token_ranges(
+    graph: Graph, settings: Preprocessing, pictures: Iterable[Array], layers: list[NodeProto]
+) -> Ranges:
+    names = list(dict.fromkeys(node.input[0] for node in layers))
+    session = open_session(graph.to_onnx(settings, "bytes", names).SerializeToString())
+    extremes = [
+        [(values.min(), values.max()) for values in session.run(names, {"images": batch})]
+        for batch in map(np.stack, batched(pictures, 4))
+    ]
+    typical = TOKEN_HEADROOM * np.mean(extremes, axis=0)
+    return {
+        name: (min(low, 0.0), max(high, 1e-6)) for name, (low, high) in zip(names, typical.tolist())
+    }
+
+
 def _fragile(graph: Graph) -> set[str]:
     """The values of a MobileNet whose channels differ too much in size to share one range.
 
@@ -75,7 +102,7 @@ def _fragile(graph: Graph) -> set[str]:
 
 
 def quantise(graph: Graph, ranges: Ranges) -> None:
-    """Round each value in `ranges` to uint8, and the weights of convolutions on them to int8."""
+    """Round each value in `ranges` to uint8, and the weights of the layers on them to int8."""
     nodes: list[NodeProto] = []
     steps = {name: np.float32((high - low) / 255) for name, (low, high) in ranges.items()}
     rounded: set[str] = set()
@@ -96,9 +123,15 @@ def quantise(graph: Graph, ranges: Ranges) -> None:
         )
 
     for node in graph.nodes:
-        if node.op_type == "Conv" and (step := steps.get(node.input[0])):
+        if node.op_type in ("Conv", "Gemm") and (step := steps.get(node.input[0])):
+            if node.op_type == "Gemm" and not attribute(node, "transB", 0):
+                node.input[1] = graph.constant(
+                    f"{node.output[0]}.t", graph.constants[node.input[1]].T
+                )
+                node.attribute.append(helper.make_attribute("transB", 1))
             weight, bias = node.input[1], [name for name in node.input[2:] if name]
-            scale = np.abs(graph.constants[weight]).max(axis=(1, 2, 3)) / LARGEST_WEIGHT
+            rows = graph.constants[weight].reshape(len(graph.constants[weight]), -1)
+            scale = np.abs(rows).max(axis=1) / LARGEST_WEIGHT
             for name in bias:  # a channel with next to no weights must still fit its bias in int32
                 scale = np.maximum(scale, np.abs(graph.constants[name]) / step / 2**30)
             scale = np.maximum(scale, np.float32(1e-12))

@@ -7,27 +7,46 @@ import logging
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from resight.base import files
+from resight.base.errors import require
 from resight.data.samples import digest
-from resight.spec.modelfile import Model
+from resight.spec.model import Joined, Model, Trained
 
 if TYPE_CHECKING:
+    from torch import nn
+
     from resight.models.attention import MakeBlock
 
 INPUT, OUTPUT = "normalised", "embeddings"
 OPSET = 18
 
 
-def graph_of(model: Model) -> bytes:
+def graph_of(model: Trained) -> bytes:
     """The model's own graph, or one traced the first time that its settings are seen."""
     if model.graph is not None:
         return model.graph
+    require(
+        find_spec("torch"),
+        f"{model.origin} holds no graph, so it needs PyTorch. Where that is installed, give it "
+        f"one: resight convert {model.origin} --out MODEL",
+    )
     return cached([asdict(model.spec), version("timm")], lambda: trace(model))
+
+
+def portable(model: Model) -> Model:
+    """The same model with all that running it needs, and no more."""
+    if isinstance(model, Joined):
+        return replace(model, members=tuple(map(portable, model.members)))
+    if isinstance(model, Trained):
+        known = model.known_by_graph and model.graph is not None
+        return replace(model, graph=graph_of(model), known_by_graph=known, classifier=None)
+    return model
 
 
 def cached(key: Sequence[object], make: Callable[[], bytes]) -> bytes:
@@ -43,18 +62,27 @@ def cached(key: Sequence[object], make: Callable[[], bytes]) -> bytes:
     return graph
 
 
-def trace(model: Model, block: "MakeBlock | None" = None) -> bytes:
-    import onnxscript.optimizer
-    import torch
-
+def trace(model: Trained, block: "MakeBlock | None" = None) -> bytes:
     from resight.models.network import load_network
 
     network = load_network(model, block=block)
+    program = export_module(network, model.spec.input.size)
+    graph = program.model.graph
+    for name in [name for name in graph.initializers if name in model.weights]:
+        value = graph.initializers.pop(name)
+        value.const_value = None
+        graph.inputs.append(value)
+    return serialised(program)
+
+
+def export_module(network: "nn.Module", size: tuple[int, int]) -> Any:
+    import torch
+
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
-        program = torch.onnx.export(
+        return torch.onnx.export(
             network,
-            (torch.zeros(2, 3, *model.spec.input.size),),
+            (torch.zeros(2, 3, *size),),
             input_names=[INPUT],
             output_names=[OUTPUT],
             dynamic_shapes=({0: torch.export.Dim("batch")},),
@@ -62,16 +90,15 @@ def trace(model: Model, block: "MakeBlock | None" = None) -> bytes:
             optimize=False,
             verbose=False,
         )
-    assert program is not None
-    graph = program.model.graph
-    for name in [name for name in graph.initializers if name in model.weights]:
-        value = graph.initializers.pop(name)
-        value.const_value = None
-        graph.inputs.append(value)
+
+
+def serialised(program: Any) -> bytes:
+    import onnxscript.optimizer
+
     onnxscript.optimizer.optimize(program.model)
-    for node in graph:  # stack traces, which hold local paths
+    for node in program.model.graph:  # stack traces, which hold local paths
         node.metadata_props.clear()
-    graph.metadata_props.clear()
+    program.model.graph.metadata_props.clear()
     proto = program.model_proto
     del proto.graph.value_info[:]
     for info in (*proto.graph.input, *proto.graph.output, *proto.graph.initializer):

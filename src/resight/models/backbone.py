@@ -7,16 +7,21 @@ import timm
 import torch
 from safetensors.torch import load_file
 from timm.models import MobileNetV3
+from timm.models.vision_transformer import checkpoint_filter_fn
 from torch import Tensor, nn
 
 from resight.base.errors import ResightError, first_line, require
 from resight.models.attention import MakeBlock, block_maker
+from resight.models.transformer import is_transformer, prepare_transformer, transformer_options
 from resight.spec.settings import ModelSpec
 
 
 def make_backbone(spec: ModelSpec, weights: str, custom: MakeBlock | None) -> Any:
     """`weights` is "imagenet", "random", or a file with the backbone's weights."""
-    backbone = _create(spec.backbone, weights)
+    backbone = _create(spec.backbone, weights, spec.input.size)
+    if is_transformer(backbone):
+        require(spec.attention.block == "none", "A transformer takes no attention block.")
+        return backbone
     if spec.last_stride == 1:
         first = stages(backbone)[-1][0]
         first.had_stride = True  # a MobileNet's stages are told by their strides
@@ -33,10 +38,13 @@ def make_backbone(spec: ModelSpec, weights: str, custom: MakeBlock | None) -> An
     return backbone
 
 
-def _create(name: str, weights: str) -> Any:
+def _create(name: str, weights: str, size: tuple[int, int]) -> Any:
     require(timm.is_model(name), f"timm has no model called {name!r}.")
+    options = transformer_options(name, size)
     try:
-        backbone = timm.create_model(name, pretrained=weights == "imagenet", num_classes=0)
+        backbone = timm.create_model(
+            name, pretrained=weights == "imagenet", num_classes=0, **options
+        )
     except Exception as error:  # the hub's client lets its transport's errors through
         raise ResightError(
             f"Cannot get the weights of {name} ({first_line(error)}). Check the connection, "
@@ -44,10 +52,15 @@ def _create(name: str, weights: str) -> Any:
         ) from None
     if isinstance(backbone, MobileNetV3):  # these come after the pooling, so nothing uses them
         backbone.conv_head = backbone.norm_head = nn.Identity()
+    if is_transformer(backbone):
+        prepare_transformer(backbone, size)
     if weights not in ("imagenet", "random"):
         require(Path(weights).is_file(), f"--weights is imagenet, random or a file, not {weights}.")
         try:
-            missing = backbone.load_state_dict(load_file(weights), strict=False).missing_keys
+            state = load_file(weights)
+            if is_transformer(backbone):  # its places are resampled to this input's size
+                state = checkpoint_filter_fn(state, backbone)
+            missing = backbone.load_state_dict(state, strict=False).missing_keys
         except Exception as error:
             raise ResightError(
                 f"{weights} is not a safetensors file for {name}: {first_line(error)}"
@@ -58,7 +71,10 @@ def _create(name: str, weights: str) -> Any:
 
 
 def stages(backbone: Any) -> list[list[Any]]:
-    """The residual units, grouped by the size of their output."""
+    """The residual units, grouped by the size of their output. A transformer's are in quarters."""
+    if is_transformer(backbone):
+        blocks = list(backbone.blocks)
+        return [blocks[len(blocks) * n // 4 : len(blocks) * (n + 1) // 4] for n in range(4)]
     if hasattr(backbone, "layer4"):
         return [list(getattr(backbone, f"layer{number}")) for number in (1, 2, 3, 4)]
     found: list[list[Any]] = []

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -13,7 +14,8 @@ from resight.models.backbone import make_backbone
 from resight.models.bcd import PartsHead
 from resight.models.features import Features
 from resight.models.sr import global_max
-from resight.spec.modelfile import Model, Weights, check_weights
+from resight.models.transformer import is_transformer, tokens
+from resight.spec.model import Trained, Weights, check_weights
 from resight.spec.settings import ModelSpec, Preprocessing
 
 
@@ -46,6 +48,26 @@ class PooledHead(nn.Module):
         return Features(maps, self.neck(pooled)[:, None], pooled)
 
 
+class StripesHead(nn.Module):
+    """The whole beside the means of three horizontal stripes, under a neck that only standardises.
+
+    The whole is a transformer's class token, or else the mean of the maps.
+    """
+
+    COUNT = 3
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.neck = nn.BatchNorm1d((1 + self.COUNT) * channels).requires_grad_(False)
+
+    def forward(self, maps: Tensor, whole: Tensor | None = None) -> Features:
+        rows = maps.permute(0, 2, 3, 1).mean(dim=2)
+        sizes = [len(each) for each in np.array_split(range(rows.shape[1]), self.COUNT)]
+        means = [stripe.mean(dim=1) for stripe in rows.split(sizes, dim=1)]
+        pooled = torch.cat([rows.mean(dim=1) if whole is None else whole, *means], dim=1)
+        return Features(maps, self.neck(pooled)[:, None], pooled)
+
+
 class Network(nn.Module):
     def __init__(
         self, spec: ModelSpec, weights: str = "random", block: MakeBlock | None = None
@@ -59,15 +81,32 @@ class Network(nn.Module):
         if spec.head == "parts":
             self.head = PartsHead(self.channels, spec.parts)
             self.part_count, self.part_width = spec.parts.count, spec.parts.dimensions
+        elif spec.head == "stripes":
+            self.head = StripesHead(self.channels)
+            self.part_count, self.part_width = 1, self.head.neck.num_features
         else:
             self.head = PooledHead(self.channels, spec.head)
             self.part_count, self.part_width = 1, self.channels
         size = self.part_count * self.part_width
-        self.projection = nn.Linear(size, size, bias=False) if spec.projection else nn.Identity()
+        require(spec.dimensions <= size, f"dimensions is at most the embedding's own {size}.")
+        self.projection: nn.Module = nn.Identity()
+        if spec.projection:
+            self.projection = nn.Linear(size, spec.dimensions or size, bias=False)
+
+    def trunk(self, images: Tensor) -> tuple[Tensor, Tensor | None]:
+        """The backbone's maps [N, C, H, W], and its class token if it has one."""
+        if is_transformer(self.backbone):
+            return tokens(self.backbone, images)
+        return self.backbone.forward_features(images), None
+
+    def pooled(self, maps: Tensor, whole: Tensor | None = None) -> Features:
+        features: Features = (
+            self.head(maps, whole) if self.spec.head == "stripes" else self.head(maps)
+        )
+        return features
 
     def features(self, images: Tensor) -> Features:
-        features: Features = self.head(self.backbone.forward_features(images))
-        return features
+        return self.pooled(*self.trunk(images))
 
     def forward(self, images: Tensor) -> Tensor:
         """Unit-length embeddings of normalised images."""
@@ -94,7 +133,7 @@ class Network(nn.Module):
 
 
 def load_network(
-    model: Model, camera: str | None = None, block: MakeBlock | None = None
+    model: Trained, camera: str | None = None, block: MakeBlock | None = None
 ) -> Network:
     """A stored model as a PyTorch module, ready to embed."""
     with torch.device("meta"):  # a small file may name a huge network
@@ -115,16 +154,16 @@ def measure(spec: ModelSpec, block: MakeBlock | None = None) -> dict[str, int]:
         for layer in network.modules():
             if isinstance(layer, nn.AdaptiveAvgPool2d):
                 layer.register_forward_pre_hook(lambda _, inputs: pooled.append(inputs[0].numel()))
-        features = network.features(torch.empty(1, 3, *spec.input.size))
-        network.projection(features.parts.flatten(1))
-    rows = features.maps.shape[2]
-    require(
-        rows >= network.part_count,
-        f"The feature map has {rows} rows, too few for {network.part_count} parts. "
-        "Use taller pictures or fewer parts.",
-    )
+        maps, whole = network.trunk(torch.empty(1, 3, *spec.input.size))
+        count = StripesHead.COUNT if spec.head == "stripes" else network.part_count
+        require(
+            maps.shape[2] >= count,
+            f"The feature map has {maps.shape[2]} rows, too few for {count} parts. "
+            "Use taller pictures or fewer parts.",
+        )
+        embedding = network.projection(network.pooled(maps, whole).parts.flatten(1))
     return {
         "parameters": sum(parameter.numel() for parameter in network.parameters()),
         "macs": counter.get_total_flops() // 2 + sum(pooled),
-        "dimensions": features.parts.numel(),
+        "dimensions": spec.dimensions or embedding.numel(),
     }

@@ -1,6 +1,7 @@
 """The evaluation report: scores, ranked matches and the papers' figures."""
 
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,9 +11,8 @@ from resight.base.types import Array, StrPath
 from resight.data.samples import Dataset, Sample
 from resight.metrics.ranking import Scores, similarities
 from resight.reports import figures
-from resight.reports.looking import look
 from resight.reports.pages import write_page
-from resight.spec.modelfile import Model
+from resight.spec.model import Model, Trained
 
 if TYPE_CHECKING:
     from resight.metrics.rerank import Rerank
@@ -40,7 +40,10 @@ def write_report(
         for row in chosen
     ]
     plots = {"Matching characteristic": figures.cmc({each.name: each.scores for each in shown})}
-    if (model := shown[0].model).spec.attention.block != "custom":
+    model = shown[0].model
+    if isinstance(model, Trained) and model.spec.attention.block != "custom" and find_spec("timm"):
+        from resight.reports.looking import look
+
         samples = [dataset.query[row] for row in _spread(range(len(ranks)), PICTURES)]
         seen = look(model, [s.path for s in samples], [s.camera for s in samples])
         plots |= {figures.TITLES[name]: png for name, png in figures.draw_all(seen, 4).items()}

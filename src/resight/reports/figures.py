@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from importlib.util import find_spec
 from io import BytesIO
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -12,7 +12,9 @@ from resight.base.errors import install_command
 from resight.base.progress import note
 from resight.base.types import Array
 from resight.metrics.ranking import Scores
-from resight.reports.looking import Seen
+
+if TYPE_CHECKING:
+    from resight.reports.looking import Seen
 
 TITLES = {
     "grad-cam": "Grad-CAM",
@@ -24,7 +26,7 @@ TITLES = {
 LEAST_FOR_TSNE = 3
 
 
-def draw_all(seen: Seen, most_pictures: int = 8) -> dict[str, bytes]:
+def draw_all(seen: "Seen", most_pictures: int = 8) -> dict[str, bytes]:
     """Every figure that suits the model and the number of pictures, by its key in TITLES."""
     pixels, parts = seen.pixels[:most_pictures], range(1, len(seen.votes) + 1)
     channels = _favourite_channels(seen)
@@ -49,7 +51,7 @@ def draw_all(seen: Seen, most_pictures: int = 8) -> dict[str, bytes]:
     return drawn
 
 
-def _favourite_channels(seen: Seen) -> list[int]:
+def _favourite_channels(seen: "Seen") -> list[int]:
     """Ties, which few pictures always give, go to the stronger channel."""
     strength = seen.maps.max(axis=(2, 3)).mean(axis=0)
     return [int(np.lexsort((strength, votes))[-1]) for votes in seen.votes]
@@ -81,7 +83,7 @@ def heat_maps(pixels: Array, heat: Array, headings: Sequence[str], title: str) -
     return _png(figure)
 
 
-def row_responses(seen: Seen) -> bytes:
+def row_responses(seen: "Seen") -> bytes:
     count, height = seen.rows.shape
     figure, (axes,) = _grid(1, count, (1.5 + 1.2 * count, 3), sharex=True, sharey=True)
     for number, (axis, response, target) in enumerate(zip(axes, seen.rows, seen.row_target), 1):
@@ -109,7 +111,7 @@ def attention_map(gates: Array) -> bytes:
     return _png(figure)
 
 
-def agreement(seen: Seen) -> bytes:
+def agreement(seen: "Seen") -> bytes:
     cosines = np.vecdot(*seen.regions)
     figure, ((left, bars, right),) = _grid(1, 3, (6, 3.4), width_ratios=(1, 2, 1))
     for axis, picture in zip((left, right), seen.pixels):

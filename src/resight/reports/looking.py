@@ -14,8 +14,8 @@ from resight.data.samples import camera_name
 from resight.models import bcd_losses
 from resight.models.bcd import stripes
 from resight.models.features import Features
-from resight.models.network import Network, load_network
-from resight.spec.modelfile import Model
+from resight.models.network import Network, StripesHead, load_network
+from resight.spec.model import Trained
 
 STRIPES = 6
 """A model without parts is described by this many horizontal stripes."""
@@ -41,11 +41,13 @@ class Seen:
     """A unit vector for each part or stripe, [N, K, D]."""
 
 
-def look(model: Model, pictures: Sequence[Picture], cameras: Sequence[str | None]) -> Seen:
+def look(model: Trained, pictures: Sequence[Picture], cameras: Sequence[str | None]) -> Seen:
     """Two pictures are explained by their similarity. Others are explained by the classifiers,
     or, without those, by their similarity to their mirror images."""
     pixels = np.stack([resized(picture, model.spec.input.size) for picture in pictures])
-    known = [name if (name := camera_name(each)) in model.cameras else None for each in cameras]
+    known = [
+        name if (name := camera_name(each)) in model.camera_weights else None for each in cameras
+    ]
     networks = {name: load_network(model, name).requires_grad_(False) for name in set(known)}
     own = [networks[name] for name in known]
     features = [_features(network, picture) for network, picture in zip(own, pixels)]
@@ -59,7 +61,8 @@ def look(model: Model, pictures: Sequence[Picture], cameras: Sequence[str | None
     else:
         mirrored = [_features(network, p[:, ::-1]).parts for network, p in zip(own, pixels)]
         explained, directions = "similarity to the mirror image", torch.cat(mirrored).detach()
-    cams = torch.cat([grad_cam(each, toward) for each, toward in zip(features, directions)])
+    striped = model.spec.head == "stripes"
+    cams = torch.cat([grad_cam(*each, striped) for each in zip(features, directions)])
 
     with torch.no_grad():
         maps = torch.cat([each.maps for each in features])
@@ -68,6 +71,9 @@ def look(model: Model, pictures: Sequence[Picture], cameras: Sequence[str | None
         target = torch.full((1, height), 1 / height)
         if count > 1:
             target = bcd_losses.row_target(height, count, 0.8)
+        elif striped:
+            count = StripesHead.COUNT
+            parts = parts.reshape(len(parts), 1 + count, -1)[:, 1:]
         else:
             count = max(2, min(STRIPES, height))
             slices = stripes(maps, count).unflatten(1, (count, -1))
@@ -87,18 +93,20 @@ def look(model: Model, pictures: Sequence[Picture], cameras: Sequence[str | None
 
 
 def _features(network: Network, pixels: Array) -> Features:
-    maps = network.backbone.forward_features(network.normalise(torch.tensor(pixels.copy())[None]))
-    features: Features = network.head(maps.requires_grad_())
-    return features
+    maps, whole = network.trunk(network.normalise(torch.tensor(pixels.copy())[None]))
+    return network.pooled(maps.requires_grad_(), whole)
 
 
 def _last_maps(features: Features) -> Tensor:
     return features.maps if features.part_maps is None else features.part_maps
 
 
-def grad_cam(features: Features, directions: Tensor) -> Tensor:
-    """Selvaraju et al. 2017: each part's score along its direction, on its last feature maps."""
+def grad_cam(features: Features, directions: Tensor, striped: bool = False) -> Tensor:
+    """Selvaraju et al. 2017: each part's score along its direction, on its last feature maps.
+
+    A channel has another meaning in each stripe, so there its gradient is averaged along rows only.
+    """
     maps = _last_maps(features)
     (gradient,) = torch.autograd.grad((features.parts * directions).sum(), maps)
-    weighted = gradient.mean(dim=(2, 3), keepdim=True) * maps.detach()
+    weighted = gradient.mean(dim=3 if striped else (2, 3), keepdim=True) * maps.detach()
     return weighted.reshape(1, len(directions), -1, *maps.shape[2:]).sum(dim=2).relu()

@@ -1,10 +1,7 @@
-"""A model is one safetensors file: its weights, and everything needed to use them."""
+"""A model is one safetensors file, with everything needed to use it."""
 
-import hashlib
 import json
-import os
-from dataclasses import asdict, dataclass, field
-from functools import cached_property
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -14,104 +11,24 @@ from safetensors.numpy import save
 
 from resight.base import files
 from resight.base.errors import ResightError, first_line, require
-from resight.base.types import Array, StrPath
-from resight.spec.settings import ModelSpec, from_json
+from resight.base.types import StrPath
+from resight.spec.correction import Correction
+from resight.spec.model import Foreign, Joined, Model, Trained, Weights
+from resight.spec.settings import Contract, ModelSpec, from_json
 
-FORMAT = 1
+FORMAT = 2
 FILE_NAME = "model.safetensors"
-BUILT_IN = Path(__file__).parents[1] / "builtin" / "compact.safetensors"
 
-Weights = dict[str, Array]
-Ranges = dict[str, tuple[float, float]]
+Header = dict[str, Any]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Model:
-    spec: ModelSpec
-    weights: Weights
-    terms: tuple[str, ...] = ()
-    """Restrictions on use. Derived models inherit them."""
-    trained_on: tuple[str, ...] = ()
-    """A digest of each training set's people, so that calibration can leave them out."""
-    classifier: Array | None = None
-    """[parts, people, dimensions], kept for Grad-CAM."""
-    cameras: dict[str, Weights] = field(default_factory=dict)
-    """For each camera of an adapted model, the weights that differ from the site-wide ones."""
-    graph: bytes | None = None
-    """The network as ONNX without weights, so that a CPU can run it without PyTorch."""
-    ranges: Ranges = field(default_factory=dict)
-    """The range of each activation in `graph`. With them a CPU runs the model in int8."""
-    calibration: dict[str, Any] | None = None
-
-    def __repr__(self) -> str:
-        return f"Model({self.spec.backbone}, {self.spec.head}, {self.fingerprint})"
-
-    @cached_property
-    def fingerprint(self) -> str:
-        """Equal for models whose embeddings can be compared, whatever the precision."""
-        spec, picture = self.spec, self.spec.input  # galleries store this, so it must never change
-        settings = [picture.size, picture.mean, picture.std, spec.last_stride, spec.head]
-        state = hashlib.sha256(json.dumps(settings).encode())
-        for camera, weights in sorted({"": self.weights, **self.cameras}.items()):
-            for name, array in sorted(weights.items()):
-                state.update(f"{camera}/{name}".encode())
-                state.update(np.ascontiguousarray(array).data)
-        return state.hexdigest()[:16]
-
-    def weights_for(self, camera: str | None) -> Weights:
-        return self.weights | self.cameras.get(camera or "", {})
-
-    def save(self, path: StrPath) -> Path:
-        tensors = {f"network/{name}": array for name, array in self.weights.items()}
-        for number, weights in enumerate(self.cameras.values()):
-            tensors |= {f"camera{number}/{name}": array for name, array in weights.items()}
-        if self.classifier is not None:
-            tensors["classifier"] = self.classifier
-        if self.graph is not None:
-            tensors["graph"] = np.frombuffer(self.graph, np.uint8)
-        header = {
-            "format": FORMAT,
-            "spec": asdict(self.spec),
-            "terms": self.terms,
-            "trained_on": self.trained_on,
-            "cameras": list(self.cameras),
-            "ranges": self.ranges,
-            "calibration": self.calibration,
-        }
-        tensors = {name: np.asarray(array, order="C") for name, array in tensors.items()}
-        return files.write(path, save(tensors, {"resight": json.dumps(header)}))
+def write_model(model: Model, path: StrPath) -> Path:
+    header, tensors = _taken_apart(model)
+    tensors = {name: np.asarray(array, order="C") for name, array in tensors.items()}
+    return files.write(path, save(tensors, {"resight": json.dumps({"format": FORMAT} | header)}))
 
 
-ModelSource = Model | StrPath | None
-"""A model, its file, its run folder, "hf://owner/name", or None for the built-in model."""
-
-
-def locate(source: StrPath | None) -> Path:
-    if source is None:
-        return BUILT_IN
-    if os.fspath(source).startswith("hf://"):
-        return _download(os.fspath(source).removeprefix("hf://"))
-    path = Path(source, FILE_NAME) if os.path.isdir(source) else Path(source)
-    require(path.is_file(), f"There is no model at {path}. Give a model file or a finished run.")
-    return path
-
-
-def _download(repository: str) -> Path:
-    from huggingface_hub import hf_hub_download
-
-    try:
-        return Path(hf_hub_download(repository, FILE_NAME))
-    except Exception as error:  # the hub's client lets its transport's errors through
-        raise ResightError(
-            f"Cannot fetch {FILE_NAME} from hf://{repository} ({first_line(error)}). "
-            "Check the name and the connection, or download the file and give its path."
-        ) from None
-
-
-def read_model(source: ModelSource = None) -> Model:
-    if isinstance(source, Model):
-        return source
-    path = locate(source)
+def read_file(path: Path) -> Model:
     try:
         with safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
@@ -119,28 +36,79 @@ def read_model(source: ModelSource = None) -> Model:
             header = json.loads(metadata["resight"])
             require(header["format"] <= FORMAT, "a newer resight wrote it, so upgrade resight")
             tensors = file.get_tensors()
-
-        def group(prefix: str) -> Weights:
-            return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
-
-        return Model(
-            from_json(ModelSpec, header["spec"]),
-            group("network/"),
-            tuple(header["terms"]),
-            tuple(header["trained_on"]),
-            tensors.get("classifier"),
-            {name: group(f"camera{number}/") for number, name in enumerate(header["cameras"])},
-            tensors["graph"].tobytes() if "graph" in tensors else None,
-            {name: (low, high) for name, (low, high) in header["ranges"].items()},
-            header["calibration"],
-        )
+        for name, array in tensors.items():
+            require(array.dtype.kind != "f" or np.isfinite(array).all(), f"{name} has NaN in it")
+        if header["format"] == 1:
+            header |= {"kind": "trained", "known_by_graph": False, "correction": None}
+        return _put_together(header, tensors, str(path))
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise ResightError(f"{path} is not a whole resight model: {first_line(error)}.") from None
 
 
-def check_weights(weights: Weights, shapes: dict[str, tuple[int, ...]]) -> None:
-    """Refuse weights that would leave any part of a network unset."""
-    for name, shape in shapes.items():
-        require(name in weights, f"The model file lacks the tensor {name}. Get a whole copy.")
-        found = weights[name].shape
-        require(found == shape, f"The model's tensor {name} has shape {found}, not {shape}.")
+def _taken_apart(model: Model) -> tuple[Header, Weights]:
+    header: Header = {
+        "terms": model.terms,
+        "trained_on": model.trained_on,
+        "calibration": model.calibration,
+        "correction": model.correction and model.correction.cameras,
+    }
+    tensors = _under("correction/", model.correction.arrays() if model.correction else {})
+    if isinstance(model, Trained):
+        header |= {"kind": "trained", "spec": asdict(model.spec), "ranges": model.ranges}
+        header |= {"cameras": list(model.camera_weights), "known_by_graph": model.known_by_graph}
+        tensors |= _under("network/", model.weights)
+        for number, weights in enumerate(model.camera_weights.values()):
+            tensors |= _under(f"camera{number}/", weights)
+        if model.classifier is not None:
+            tensors["classifier"] = model.classifier
+        if model.graph is not None:
+            tensors["graph"] = np.frombuffer(model.graph, np.uint8)
+    elif isinstance(model, Foreign):
+        header |= {"kind": model.runtime, "contract": asdict(model.contract), "width": model.width}
+        tensors["graph"] = np.frombuffer(model.graph, np.uint8)
+        tensors["tensors"] = np.frombuffer(model.tensors, np.uint8)
+    elif isinstance(model, Joined):
+        members = [_taken_apart(member) for member in model.members]
+        header |= {"kind": "joined", "members": [h for h, _ in members], "lengths": model.lengths}
+        for number, (_, own) in enumerate(members):
+            tensors |= _under(f"member{number}/", own)
+    return header, tensors
+
+
+def _put_together(header: Header, tensors: Weights, origin: str) -> Model:
+    shared = {
+        "terms": tuple(header["terms"]),
+        "trained_on": tuple(header["trained_on"]),
+        "calibration": header["calibration"],
+        "origin": origin,
+    }
+    if (cameras := header["correction"]) is not None:
+        shared["correction"] = Correction(tuple(cameras), **_within("correction/", tensors))
+    if header["kind"] == "trained":
+        return Trained(
+            from_json(ModelSpec, header["spec"]),
+            _within("network/", tensors),
+            tensors.get("classifier"),
+            {name: _within(f"camera{n}/", tensors) for n, name in enumerate(header["cameras"])},
+            tensors["graph"].tobytes() if "graph" in tensors else None,
+            header["known_by_graph"],
+            {name: (low, high) for name, (low, high) in header["ranges"].items()},
+            **shared,
+        )
+    if header["kind"] == "joined":
+        members = (
+            _put_together(own, _within(f"member{number}/", tensors), origin)
+            for number, own in enumerate(header["members"])
+        )
+        return Joined(tuple(members), tuple(header["lengths"]), **shared)
+    contract = from_json(Contract, header["contract"])
+    graph, rest = tensors["graph"].tobytes(), tensors["tensors"].tobytes()
+    return Foreign(header["kind"], contract, graph, rest, header["width"], **shared)
+
+
+def _under(prefix: str, tensors: Weights) -> Weights:
+    return {prefix + name: array for name, array in tensors.items()}
+
+
+def _within(prefix: str, tensors: Weights) -> Weights:
+    return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}

@@ -43,6 +43,40 @@ class Preprocessing:
 
 
 @dataclass(frozen=True)
+class Contract:
+    """What someone else's graph is fed: a resized picture, scaled, minus `mean`, over `std`."""
+
+    height: int
+    width: int
+    channels: Literal["rgb", "bgr"]
+    white: Literal[1, 255]
+    """The value of a white pixel, before `mean` and `std`."""
+    mean: tuple[float, float, float]
+    """In the order of `channels`, as is `std`."""
+    std: tuple[float, float, float]
+    resize: Literal["bilinear", "bicubic"] = "bilinear"
+
+    def __post_init__(self) -> None:
+        check_choices(self)
+        check_range(self, 16, 1024, "height", "width")
+        require(len(self.mean) == len(self.std) == 3, "mean and std have three numbers each.")
+        require(min(self.std) > 0, "std must be positive.")
+        for name in ("mean", "std"):  # 0 and 0.0 must give one fingerprint
+            object.__setattr__(self, name, tuple(map(float, getattr(self, name))))
+
+    def __str__(self) -> str:
+        mean, std = (" ".join(f"{value:g}" for value in each) for each in (self.mean, self.std))
+        return (
+            f"{self.height}×{self.width} ({self.resize}), {self.channels.upper()} from 0 to "
+            f"{self.white}, minus {mean}, over {std}"
+        )
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.height, self.width
+
+
+@dataclass(frozen=True)
 class SR:
     """The SR block and its variants."""
 
@@ -99,18 +133,21 @@ class ModelSpec:
     """The network."""
 
     backbone: str = "resnet50.tv_in1k"
-    """A timm model, with the tag of its ImageNet weights."""
+    """A timm model, with the tag of its pretrained weights."""
     last_stride: Literal[1, 2] = 1
-    head: Literal["average", "max", "parts"] = "average"
-    """Global pooling and a BatchNorm neck, or BCD-Net's parts."""
+    head: Literal["average", "max", "stripes", "parts"] = "average"
+    """Pooling of the whole or also of three stripes, with a BatchNorm neck, or BCD-Net's parts."""
+    dimensions: int = 0
+    """After training, keep this many of the embedding's main axes. 0 keeps it whole."""
     projection: bool = False
-    """A linear map of the embedding, which adaptation fits."""
+    """Whether the network ends in such a map. Training sets it."""
     input: Preprocessing = Preprocessing()
     attention: Attention = Attention()
     parts: Parts = Parts()
 
     def __post_init__(self) -> None:
         check_choices(self)
+        check_range(self, 0, 65_536, "dimensions")
         # timm would fetch a name like "hf-hub:owner/name", and a model file must not cause that.
         require(":" not in self.backbone, f"{self.backbone!r} is not the name of a timm model.")
 

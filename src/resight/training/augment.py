@@ -8,17 +8,27 @@ import math
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from resight.training.recipe import Augment
 
 DRAWS = 11
 """Uniform random numbers for each picture."""
+LENS_DRAWS = 7
+"""As many more for tint, gamma, zoom and blur."""
+
+
+def draws_for(settings: Augment) -> int:
+    has_lens = settings.tint or settings.gamma or settings.zoom or settings.blur
+    return DRAWS + LENS_DRAWS if has_lens else DRAWS
 
 
 def augment(pixels: Tensor, draws: Tensor, settings: Augment, fill: Tensor) -> Tensor:
     """uint8 [N, H, W, 3] in, float of the same shape and scale out. `fill` colours erasures."""
-    moving, erasing, colouring = draws.split([3, 5, 3], dim=1)
+    moving, erasing, colouring = draws[:, :DRAWS].split([3, 5, 3], dim=1)
     images = _move(pixels, moving, settings).float()
+    if draws_for(settings) > DRAWS:
+        images = _other_lens(images, draws[:, DRAWS:], settings)
     if settings.jitter:
         images = _jitter(images, colouring, settings.jitter)
     return _erase(images, erasing, settings.erase, fill) if settings.erase else images
@@ -39,6 +49,24 @@ def _move(pixels: Tensor, draws: Tensor, settings: Augment) -> Tensor:
     inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
     each = torch.arange(count, device=pixels.device)[:, None, None]
     return pixels[each, rows.clamp(0, height - 1), columns.clamp(0, width - 1)] * inside[..., None]
+
+
+def _other_lens(images: Tensor, draws: Tensor, settings: Augment) -> Tensor:
+    """The picture as another camera might have taken it."""
+    zoom, tint, gamma = (2 * draws[:, :6] - 1).split([2, 3, 1], dim=1)
+    planes = images.permute(0, 3, 1, 2)
+    size = planes.shape[2:]
+    if settings.zoom:
+        stretch = F.pad(torch.diag_embed(1 + settings.zoom * zoom), (0, 1))
+        grid = F.affine_grid(stretch, list(planes.shape), align_corners=False)
+        planes = F.grid_sample(planes, grid, padding_mode="border", align_corners=False)
+    if settings.blur:
+        small = F.avg_pool2d(planes, 3, ceil_mode=True)
+        blurred = F.interpolate(small, size, mode="bilinear")
+        planes = torch.where(draws[:, 6, None, None, None] < settings.blur, blurred, planes)
+    gains, powers = 1 + settings.tint * tint, (settings.gamma * gamma).exp()
+    shares = (planes * gains[:, :, None, None] / 255).clamp(0, 1) ** powers[:, :, None, None]
+    return torch.permute(255 * shares, (0, 2, 3, 1))
 
 
 def _jitter(images: Tensor, draws: Tensor, strength: float) -> Tensor:

@@ -13,7 +13,7 @@ from resight.base import processes
 from resight.base.errors import ResightError
 from resight.base.progress import note, progress, speed_text
 from resight.base.types import Array
-from resight.training.augment import DRAWS
+from resight.training.augment import draws_for
 from resight.training.checkpoint import FILE_NAME, load_checkpoint, save_checkpoint
 from resight.training.objective import Objective
 from resight.training.recipe import Recipe
@@ -60,7 +60,8 @@ def fit(
             # Each pass is drawn whole from its own seed, so a resumed run sees the same batches.
             number, skip = divmod(done, steps_per_pass)
             rng = np.random.default_rng([recipe.seed, number])
-            drawn = *plan(rng), rng.random((steps_per_pass, batch, DRAWS), np.float32)
+            shape = steps_per_pass, batch, draws_for(recipe.augment)
+            drawn = *plan(rng), rng.random(shape, np.float32)
             numbers, *rest = (array[skip : skip + steps - done, mine] for array in drawn)
             labels, draws = (torch.as_tensor(array, device=store.device) for array in rest)
             started, stop = time.monotonic(), done + len(numbers)

@@ -10,6 +10,7 @@ from resight.models.bcd import SubNetworks, stripes
 from resight.models.features import Features
 from resight.models.losses import identity_loss, similarity_distillation, triplet_loss
 from resight.models.network import Network
+from resight.training.contrast import ORDERS, Centres, contrast_loss
 from resight.training.recipe import Recipe
 
 
@@ -43,14 +44,22 @@ class Classifiers(nn.Module):
 
 
 class Supervised(Objective):
-    """Both papers' objectives (BCD-Net's Eq. 17), and distillation."""
+    """Both papers' objectives (BCD-Net's Eq. 17), contrast, and distillation."""
+
+    orders: Tensor
 
     def __init__(
         self, network: Network, recipe: Recipe, people: int, teacher: Network | None = None
     ) -> None:
         super().__init__(network)
         self.losses, self.extra_losses = recipe.losses, recipe.extra_losses
-        self.classifiers = Classifiers(network, people, recipe.losses.cosine_scale)
+        self.people, self.recolours = people, bool(recipe.augment.recolour)
+        self.register_buffer("orders", torch.tensor(ORDERS), persistent=False)
+        if recipe.losses.identity:
+            self.classifiers = Classifiers(network, people, recipe.losses.cosine_scale)
+        if recipe.losses.contrast:
+            size = network.part_count * network.part_width
+            self.centres = Centres(people, size, len(ORDERS) if self.recolours else 1)
         if recipe.losses.stripes:
             self.stripes = SubNetworks(network.channels, network.spec.parts)
             self.stripe_classifiers = Classifiers(network, people, recipe.losses.cosine_scale)
@@ -58,10 +67,14 @@ class Supervised(Objective):
         self.teachers = [teacher.requires_grad_(False)] if teacher else []
 
     def forward(self, pixels: Tensor, labels: Tensor) -> dict[str, Tensor]:
-        losses = self.losses
+        losses, terms = self.losses, {}
+        if self.recolours:
+            order = self.orders.index_select(0, labels[:1] // self.people)[0]
+            pixels = pixels.index_select(3, order)
         features = self.network.features(self.network.normalise(pixels))
-        logits = self.classifiers(features.parts)
-        terms = {"identity": identity_loss(logits, labels, losses.smoothing)}
+        if losses.identity:
+            logits = self.classifiers(features.parts)
+            terms["identity"] = losses.identity * identity_loss(logits, labels, losses.smoothing)
         if losses.stripes:
             _, parts = self.stripes(stripes(features.maps, self.network.part_count))
             logits = self.stripe_classifiers(parts)
@@ -81,6 +94,11 @@ class Supervised(Objective):
     ) -> dict[str, Tensor]:
         """The terms that are statistics of the global batch, in float32."""
         losses, count, terms = self.losses, self.network.part_count, {}
+        if losses.contrast:
+            embeddings = F.normalize(gather(features.parts.flatten(1).float()), dim=1)
+            everyone = gather(labels)
+            terms["contrast"] = losses.contrast * contrast_loss(embeddings, everyone)
+            terms["centres"] = losses.contrast * self.centres(embeddings, everyone)
         if losses.triplet:
             terms["triplet"] = losses.triplet * triplet_loss(
                 gather(features.metric.float()),

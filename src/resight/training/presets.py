@@ -74,6 +74,38 @@ COMPACT = Recipe(
     losses=Losses(distill=200),
 )
 
+GENERAL = Recipe(
+    model=ModelSpec(
+        "vit_small_patch14_dinov2.lvd142m",
+        head="stripes",
+        dimensions=512,
+        input=Preprocessing(196, 84),
+    ),
+    epochs=9,
+    people=24,
+    pictures=2,
+    look_alikes=2,
+    optimizer="adamw",
+    lr=1.1e-4,
+    layer_decay=0.82,
+    weight_decay=0.05,
+    clip=3,
+    schedule="cosine",
+    warmup=50,
+    blend=0.3,
+    augment=Augment(
+        shift=(0.03, 0.06),
+        erase=0,
+        jitter=0.3,
+        tint=0.1,
+        gamma=0.3,
+        zoom=0.1,
+        blur=0.2,
+        recolour=0.45,
+    ),
+    losses=Losses(identity=0, triplet=0, contrast=1),
+)
+
 ADAPT = Recipe(
     epochs=5,
     people=16,
@@ -88,6 +120,10 @@ ADAPT = Recipe(
 )
 """The schedule of `adapt`, in which an epoch is one round of clustering and training."""
 
+ADAPT_TRANSFORMER = ADAPT.changed(
+    {"lr": 1.5e-4, "layer_decay": 0.85, "clip": 3, "augment.jitter": 0.2}
+)
+
 RECIPES = {
     "resnet50": RESNET50,
     "sr-resnet50": SR_RESNET50,
@@ -96,6 +132,7 @@ RECIPES = {
     "best": BEST,
     "quick": QUICK,
     "compact": COMPACT,
+    "general": GENERAL,
 }
 
 
@@ -116,7 +153,8 @@ def resized_recipe(full: Recipe, size: Size) -> Recipe:
     if size == "paper":
         return full
     tall = 16 * full.model.parts.count  # a row of the feature map for each part
-    small = replace(QUICK, model=full.model, losses=full.losses, seed=full.seed)
+    model = replace(full.model, dimensions=0)
+    small = replace(QUICK, model=model, losses=full.losses, seed=full.seed)
     changes: dict[str, Any]
     if size == "tiny":
         changes = {"model.backbone": "test_resnet", "model.parts.dimensions": 32}

@@ -25,9 +25,20 @@ class Augment:
     """The chance of an erased rectangle."""
     jitter: float = 0.0
     """The largest relative change of brightness, contrast and saturation."""
+    tint: float = 0.0
+    """The largest relative change of one colour channel."""
+    gamma: float = 0.0
+    """The largest logarithm of a gamma curve's power."""
+    zoom: float = 0.0
+    """The largest relative change of the person's height and width, each on its own."""
+    blur: float = 0.0
+    """The chance of losing detail, as a picture of a third of the size does."""
+    recolour: float = 0.0
+    """The share of batches whose colour channels are reordered, which makes new people."""
 
     def __post_init__(self) -> None:
-        check_range(self, 0, 1, "flip", "erase", "jitter")
+        check_range(self, 0, 1, "flip", "erase", "jitter", "tint", "gamma", "blur", "recolour")
+        check_range(self, 0, 0.5, "zoom")
         require(all(0 <= s < 1 for s in self.shift), f"shift is two shares, not {self.shift}.")
 
 
@@ -35,6 +46,10 @@ class Augment:
 class Losses:
     """The loss terms. A weight of 0 leaves its term out."""
 
+    identity: float = 1.0
+    """The weight of the classifier's cross-entropy."""
+    contrast: float = 0.0
+    """The weight of picking one's own person in the batch, and among everyone's centres."""
     smoothing: float = 0.1
     cosine_scale: float = 0.0
     """Above 0, the classifier's logits are this times the cosines of centred features."""
@@ -72,7 +87,7 @@ class Recipe:
 
     model: ModelSpec = ModelSpec()
     weights: str = "imagenet"
-    """The backbone's start: imagenet, random, or a safetensors file."""
+    """The backbone's start: imagenet (timm's pretrained weights), random, or a safetensors file."""
     init: str | None = None
     """A model to fine-tune, in place of --weights. Its network settings replace the recipe's."""
     teacher: str | None = None
@@ -87,11 +102,17 @@ class Recipe:
     """People in a batch."""
     pictures: int = 4
     """Pictures of each person in a batch."""
+    look_alikes: int = 0
+    """How many of their ten nearest each person brings into a batch. It needs --losses.contrast."""
     optimizer: Literal["adam", "adamw", "sgd"] = "adam"
     lr: float = 3.5e-4
     head_lr: float = 1.0
     """The rate of everything outside the backbone, as a multiple of --lr."""
+    layer_decay: float = 1.0
+    """The rate of each of the backbone's blocks, as a share of the next one's."""
     weight_decay: float = 5e-4
+    clip: float = 0.0
+    """The greatest length of the gradient. 0 leaves it as it is."""
     schedule: Literal["steps", "cosine"] = "steps"
     drops: tuple[float, ...] = (40 / 120, 90 / 120)
     """The shares of the run at which the steps schedule divides the rate by ten."""
@@ -99,6 +120,8 @@ class Recipe:
     """Steps from a tenth of the rate, at most a tenth of the run."""
     frozen: int = 0
     """How many early stages, with the stem, keep their first weights."""
+    blend: float = 0.0
+    """After training, move the backbone this share of the way back to its starting weights."""
     augment: Augment = Augment()
     losses: Losses = Losses()
     seed: int = 0
@@ -113,6 +136,9 @@ class Recipe:
         check_range(self, 1, 1024, "passes", "pictures")
         check_range(self, 2, 4096, "people")
         check_range(self, 0, 3, "frozen")
+        check_range(self, 0, 1, "layer_decay", "blend")
+        check_range(self, 0, 10, "look_alikes")
+        check_range(self, 0, 100_000, "clip")
         check_range(self, 0, 2**32 - 1, "seed")
         batch, losses = self.people * self.pictures, self.losses
         require(batch <= MOST_IN_A_BATCH, f"A batch holds up to {MOST_IN_A_BATCH}, not {batch}.")
@@ -120,6 +146,15 @@ class Recipe:
             self.model.head == "parts"
             or not (losses.stripes or losses.channel or losses.part or losses.holistic),
             "The stripes, channel, part and holistic losses need --model.head parts.",
+        )
+        require(
+            losses.contrast or not self.look_alikes,
+            "Look-alikes are found by the centres of --losses.contrast. Set it above 0.",
+        )
+        require(
+            not self.augment.recolour or not (losses.identity or losses.stripes),
+            "A classifier knows no recoloured people: set --augment.recolour 0, or use "
+            "--losses.contrast with --losses.identity 0.",
         )
         require(
             not losses.channel or self.model.parts.gate != "none",

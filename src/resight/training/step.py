@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from resight.base import processes
 from resight.base.errors import ResightError
 from resight.models.across_processes import GlobalBatchNorm
+from resight.models.backbone import stages
 from resight.models.devices import autocast, training_dtype
 from resight.training.augment import augment
 from resight.training.objective import Objective
@@ -23,13 +24,15 @@ STEPS_THAT_REPAY_COMPILING = 10_000
 def make_optimizer(
     objective: Objective, recipe: Recipe, device: torch.device
 ) -> torch.optim.Optimizer:
-    """Two groups: the backbone, and the rest."""
-    backbone = set(objective.network.backbone.parameters())
+    """A group for each rate in the backbone, and one for the rest."""
+    shares = _rate_shares(objective.network.backbone, recipe.layer_decay)
     trained = [parameter for parameter in objective.parameters() if parameter.requires_grad]
     groups: list[dict[str, Any]] = [
-        {"params": [p for p in trained if p in backbone], "peak": recipe.lr},
-        {"params": [p for p in trained if p not in backbone], "peak": recipe.lr * recipe.head_lr},
+        {"params": [p for p in trained if shares.get(p) == share], "peak": recipe.lr * share}
+        for share in dict.fromkeys(shares[p] for p in trained if p in shares)
     ]
+    if rest := [p for p in trained if p not in shares]:
+        groups.append({"params": rest, "peak": recipe.lr * recipe.head_lr})
     on_gpu = device.type == "cuda"
     for group in groups:  # a CUDA graph reads the rate from the device
         group["lr"] = torch.tensor(group["peak"], device=device) if on_gpu else group["peak"]
@@ -38,6 +41,18 @@ def make_optimizer(
         return torch.optim.SGD(groups, momentum=0.9, nesterov=True, weight_decay=decay, fused=True)
     kind = torch.optim.AdamW if recipe.optimizer == "adamw" else torch.optim.Adam
     return kind(groups, weight_decay=decay, fused=True, capturable=on_gpu)
+
+
+def _rate_shares(backbone: nn.Module, decay: float) -> dict[Tensor, float]:
+    """What follows the last block has the full rate, and each block `decay` of the next one's."""
+    blocks = [block for stage in stages(backbone) for block in stage] if decay < 1 else []
+    own = {p: len(blocks) - n for n, block in enumerate(blocks) for p in block.parameters()}
+    shares: dict[Tensor, float] = {}
+    depth = len(blocks) + 1  # the stem's
+    for parameter in backbone.parameters():
+        depth = own.get(parameter, 0 if depth == 1 else depth)
+        shares[parameter] = decay**depth
+    return shares
 
 
 class Replayed:
@@ -139,6 +154,9 @@ class Step:
         self.names = list(terms)
         values = torch.stack([term.float() for term in terms.values()])
         self.scaler.scale(values.sum()).backward()
+        if self.recipe.clip:
+            self.scaler.unscale_(self.optimizer)
+            nn.utils.clip_grad_norm_(self.model.parameters(), self.recipe.clip)
         self.scaler.step(self.optimizer)
         self.scaler.update()
         return values.detach()

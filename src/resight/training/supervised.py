@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,12 +15,16 @@ from resight.base.progress import note
 from resight.base.types import Array
 from resight.models.backbone import freeze
 from resight.models.network import Network, load_network
-from resight.spec.modelfile import FILE_NAME, Model, read_model
+from resight.spec.finding import read_model
+from resight.spec.model import Trained
+from resight.spec.modelfile import FILE_NAME
 from resight.training import checkpoint
+from resight.training.contrast import ORDERS
+from resight.training.finishing import blend, projected
 from resight.training.loop import fit
 from resight.training.objective import Supervised
 from resight.training.recipe import Losses, Recipe
-from resight.training.sampler import identity_batches
+from resight.training.sampler import identity_batches, look_alike_batches
 from resight.training.store import PictureStore
 
 
@@ -42,10 +48,13 @@ def ide_recipe(recipe: Recipe) -> Recipe:
     """The same backbone under a plain identity classifier."""
     return replace(
         recipe,
-        model=replace(recipe.model, head="average"),
+        model=replace(recipe.model, head="average", dimensions=0),
         epochs=recipe.epochs * recipe.ide,
         passes=1,
         ide=0,
+        blend=0,
+        look_alikes=0,
+        augment=replace(recipe.augment, recolour=0),
         drops=(2 / 3,),
         warmup=500,
         losses=Losses(smoothing=0, triplet=0),
@@ -53,48 +62,76 @@ def ide_recipe(recipe: Recipe) -> Recipe:
     )
 
 
+class Labels(NamedTuple):
+    """Numbers from 0, without gaps."""
+
+    people: Array
+    """Who is in each of the store's pictures."""
+    cameras: Array
+    """Each picture's camera."""
+    sets: Array
+    """Each person's data set."""
+
+
 def train_network(
     recipe: Recipe,
     store: PictureStore,
-    labels: Array,
+    labels: Labels,
     run: Path,
-    init: Model | None = None,
-    teacher: Model | None = None,
+    init: Trained | None = None,
+    teacher: Trained | None = None,
     terms: Sequence[str] = (),
-) -> Model:
-    """`labels` numbers the person in each of the store's pictures, from 0 without gaps."""
+) -> Trained:
     trunk = (
         _ide_start(recipe, store, labels, run / "ide", terms) if recipe.ide and not init else None
     )
     torch.manual_seed(recipe.seed)
-    resuming = (run / checkpoint.FILE_NAME).exists()
-    start = "random" if init or trunk or resuming else recipe.weights
+    needs_no_start = (run / checkpoint.FILE_NAME).exists() and not recipe.blend
+    start = "random" if init or trunk or needs_no_start else recipe.weights
     network = Network(recipe.model, start, recipe.block)
     if init:
-        network.load(init.weights)
+        network.load(init.weights_for())
     elif trunk:
         network.load(trunk.weights, prefix="backbone.")
+    starting_weights = network.weights() if recipe.blend else {}
     if recipe.frozen and (init or recipe.weights != "random"):
         freeze(network.backbone, recipe.frozen)
     taught_by = load_network(teacher).to(store.device) if teacher else None
-    objective = Supervised(network, recipe, int(labels.max()) + 1, taught_by)
-    steps_per_pass = max(1, len(labels) // (recipe.people * recipe.pictures))
-
-    def plan(rng: np.random.Generator) -> tuple[Array, Array]:
-        numbers = identity_batches(labels, recipe.people, recipe.pictures, steps_per_pass, rng)
-        return numbers, labels[numbers]
-
+    objective = Supervised(network, recipe, len(labels.sets), taught_by)
+    steps_per_pass = max(1, len(labels.people) // (recipe.people * recipe.pictures))
+    plan = partial(_draw_pass, recipe, objective, labels, steps_per_pass)
     steps = int(np.ceil(recipe.epochs * recipe.passes * steps_per_pass))
     fit(objective, recipe, store, plan, steps_per_pass, steps, run)
-    classifier = objective.classifiers.weight.detach().cpu().numpy()
-    return Model(recipe.model, network.weights(), tuple(terms), classifier=classifier)
+    if recipe.blend:
+        blend(network, starting_weights, recipe.blend, store, recipe.seed)
+    classifier = None
+    if recipe.losses.identity:
+        classifier = objective.classifiers.weight.detach().cpu().numpy()
+    model = Trained(recipe.model, network.weights(), classifier, terms=tuple(terms))
+    return projected(model, network, store, recipe.seed) if recipe.model.dimensions else model
+
+
+def _draw_pass(
+    recipe: Recipe, objective: Supervised, labels: Labels, steps: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    if recipe.look_alikes:
+        neighbours = objective.centres.look_alikes(labels.sets, int(rng.integers(2**62)))
+        shape = steps, recipe.people, recipe.pictures
+        numbers = look_alike_batches(*labels, neighbours, shape, recipe.look_alikes, rng)
+    else:
+        numbers = identity_batches(labels.people, recipe.people, recipe.pictures, steps, rng)
+    people = labels.people[numbers]
+    if recipe.augment.recolour:
+        orders = rng.integers(1, len(ORDERS), steps) * (rng.random(steps) < recipe.augment.recolour)
+        people = people + len(labels.sets) * orders[:, None]
+    return numbers, people
 
 
 def _ide_start(
-    recipe: Recipe, store: PictureStore, labels: Array, run: Path, terms: Sequence[str]
-) -> Model:
+    recipe: Recipe, store: PictureStore, labels: Labels, run: Path, terms: Sequence[str]
+) -> Trained:
     if processes.on_lead((run / FILE_NAME).exists):
-        return read_model(run)
+        return read_model(run).trainable("Training")
     note("Training the IDE start.")
     model = train_network(ide_recipe(recipe), store, labels, run, terms=terms)
     if processes.is_lead():

@@ -31,6 +31,10 @@ NAMED = {
     ),
 }
 DEFAULT = "yolox-nano"
+ABOUT = {"yolox-nano": "The default", "yolox-tiny": "Larger and slower"}
+TERMS = "Apache-2.0, by Megvii. Trained on COCO."
+SCORES = {"yolox-nano": {"MOT16-09": 66.6}}
+"""IDF1, as docs/figures.md measures it."""
 
 _loading = threading.Lock()
 

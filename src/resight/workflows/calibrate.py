@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import asdict, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -20,7 +21,9 @@ from resight.metrics.thresholds import (
     calibrate_labelled,
     calibrate_pairs,
 )
-from resight.spec.modelfile import BUILT_IN, Model, ModelSource, locate, read_model
+from resight.spec.finding import ModelSource, own_file, read_model
+from resight.spec.model import Model
+from resight.spec.named import BUILT_IN, recognised
 
 
 def calibrate(
@@ -47,16 +50,16 @@ def calibrate(
         gallery = gallery if isinstance(gallery, Gallery) else Gallery(gallery, model, device)
         gallery.store.require()
     elif out is None and not isinstance(model, Model):
-        out = locate(model)
+        out = own = own_file(model) if model else None
         require(
-            out != BUILT_IN and not str(model).startswith("hf://"),
+            own and own.parent != BUILT_IN and not recognised(own),
             "This model's file is shared. Store the threshold with --out MODEL or --gallery DIR.",
         )
     embedder = load(model, device) if gallery is None else gallery.embedder
     require(
         out is None
         or not os.path.exists(out)
-        or read_model(out).fingerprint == embedder.model.fingerprint,
+        or (read_model(out).is_same(embedder.model) and not recognised(Path(out))),
         f"{out} is another model, so it is left alone. Give another name.",
     )
     if data is not None:

@@ -20,7 +20,7 @@ from resight.data.own import Folders, list_files
 from resight.data.pictures import Picture
 from resight.inference.embedder import Camera, Embedder, load
 from resight.metrics.thresholds import Calibration, Verdict
-from resight.spec.modelfile import ModelSource
+from resight.spec.finding import ModelSource
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from resight.data.splits import pick_queries
 from resight.inference.embedder import Embedder, Precision, load
 from resight.metrics.neighbours import unit
 from resight.metrics.ranking import Scores, score
-from resight.spec.modelfile import ModelSource
+from resight.spec.finding import ModelSource
 
 if TYPE_CHECKING:
     from resight.metrics.rerank import Rerank

@@ -4,13 +4,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from resight.base import files
-from resight.base.errors import require
+from resight.base.errors import require, require_extra
 from resight.base.progress import note
 from resight.base.types import StrPath
 from resight.data.own import list_files
 from resight.reports.figures import draw_all
-from resight.reports.looking import look
-from resight.spec.modelfile import ModelSource, read_model
+from resight.spec.finding import ModelSource, read_model
 
 MOST_PICTURES = 250
 
@@ -22,10 +21,13 @@ def explain(
     camera: str | None = None,
 ) -> list[Path]:
     """Write `explain-*.png` into `out`. Exactly two pictures are explained as a pair."""
+    require_extra("train", "torch", "timm")
+    from resight.reports.looking import look
+
     found = [sample.path for sample in list_files(paths)]
     require(found, "There are no pictures under those paths.")
     if len(found) > MOST_PICTURES:
         found = found[:: -(-len(found) // MOST_PICTURES)]
         note(f"Using {len(found)} of the pictures.")
-    drawn = draw_all(look(read_model(model), found, [camera] * len(found)))
+    drawn = draw_all(look(read_model(model).trainable("explain"), found, [camera] * len(found)))
     return [files.write(Path(out, f"explain-{name}.png"), png) for name, png in drawn.items()]

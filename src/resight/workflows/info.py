@@ -1,12 +1,18 @@
 """What a gallery holds, or what a recipe or a model is."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import asdict
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from resight.base.downloads import Download
 from resight.gallery.manifest import is_gallery
-from resight.spec.modelfile import ModelSource, read_model
+from resight.spec.finding import ModelSource, read_model
+from resight.spec.model import Foreign, Model, Trained
+from resight.spec.named import NAMED
+from resight.spec.settings import ModelSpec
 
 if TYPE_CHECKING:
     from resight.training.recipe import Recipe
@@ -18,28 +24,84 @@ def info(subject: "Recipe | ModelSource" = None) -> dict[str, Any]:
         from resight.gallery.gallery import Gallery
 
         return Gallery(subject).info()
-    from resight.models.network import measure
     from resight.training import presets
     from resight.training.recipe import Recipe, as_json
 
     if isinstance(subject, Recipe) or (isinstance(subject, str) and _names_recipe(subject)):
         recipe = presets.recipe(subject)
-        return measure(recipe.model, recipe.block) | {"settings": as_json(recipe)}
-    model = read_model(subject)
-    custom = model.spec.attention.block == "custom"
+        namesake = (
+            _model_info(read_model(subject))
+            if isinstance(subject, str) and subject in NAMED
+            else {}
+        )
+        return namesake | _cost(recipe.model, recipe.block) | {"settings": as_json(recipe)}
+    return _model_info(read_model(subject))
+
+
+def named_models() -> list[dict[str, Any]]:
+    """Every model and detector that has a name, with its terms, size and measured scores."""
+    from resight.video import detect
+
+    models = [
+        _row(each.name, "model", each.about, each.terms, each.downloads)
+        | {"scores": dict(zip(("VIPeR", "CUHK01", "Market-1501"), each.scores))}
+        | ({} if each.downloads else {"megabytes": each.file.stat().st_size / 1e6})
+        for each in NAMED.values()
+    ]
+    detectors = [
+        _row(name, "detector", detect.ABOUT[name], detect.TERMS, [download])
+        | {"scores": detect.SCORES.get(name, {})}
+        for name, download in detect.NAMED.items()
+    ]
+    return models + detectors
+
+
+def _row(
+    name: str, kind: str, about: str, terms: str, downloads: Sequence[Download]
+) -> dict[str, Any]:
     return {
-        **({"parameters": None, "macs": None} if custom else measure(model.spec)),
+        "name": name,
+        "kind": kind,
+        "about": about,
+        "terms": terms,
+        "megabytes": sum(each.size for each in downloads) / 1e6,
+        "at_hand": all(each.is_at_hand for each in downloads),
+    }
+
+
+def _model_info(model: Model) -> dict[str, Any]:
+    cost: dict[str, Any] = {"parameters": None, "macs": None}
+    settings: dict[str, Any] = {}
+    if isinstance(model, Trained):
+        settings = asdict(model.spec)
+        if model.spec.attention.block != "custom":
+            cost = _cost(model.spec, None)
+    elif isinstance(model, Foreign):
+        settings = {"input": asdict(model.contract)}
+    return cost | {
+        "network": model.description,
+        "dimensions": model.dimensions,
         "fingerprint": model.fingerprint,
         "terms": list(model.terms),
-        "int8": bool(model.ranges),
-        "cameras": list(model.cameras),
+        "int8": isinstance(model, Trained) and bool(model.ranges),
+        "cameras": model.cameras,
         "calibrated_for": model.calibration and model.calibration["rate"],
-        "settings": asdict(model.spec),
+        "settings": settings,
     }
+
+
+def _cost(spec: ModelSpec, block: Any) -> dict[str, Any]:
+    """Counting takes PyTorch."""
+    if not find_spec("timm"):
+        return {"parameters": None, "macs": None}
+    from resight.models.network import measure
+
+    return measure(spec, block)
 
 
 def _names_recipe(name: str) -> bool:
     from resight.training import presets
 
-    looks_like_model = os.path.exists(name) or "/" in name or name.endswith(".safetensors")
+    is_path = os.path.exists(name) or "/" in name or name.endswith(".safetensors")
+    looks_like_model = is_path or "+" in name or name.lower() in NAMED
     return name in presets.RECIPES or ".py:" in name or not looks_like_model

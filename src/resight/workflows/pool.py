@@ -7,12 +7,18 @@ from pathlib import Path
 import numpy as np
 
 from resight.base.errors import require
+from resight.base.progress import note_skipped, progress
 from resight.base.types import Array
+from resight.data.checks import unreadable
 from resight.data.layouts import read_structured
 from resight.data.own import Folders, list_files, read_csv
 from resight.data.public import parse_name
 from resight.data.samples import Sample
+from resight.gallery.entries import Filter
+from resight.gallery.gallery import Gallery
 from resight.gallery.manifest import is_gallery
+from resight.inference.embedder import Embedder
+from resight.spec.model import Model
 
 MOST_PICTURES = 8000
 
@@ -29,6 +35,21 @@ class Pool:
     """Pairs of pictures that are one person."""
     apart: Array = field(default_factory=_no_pairs)
     terms: tuple[str, ...] = ()
+    vectors: Array | None = None
+    """A gallery's stored vectors, in place of pictures."""
+
+    def __len__(self) -> int:
+        return len(self.cameras)
+
+    def embedded(self, embedder: Embedder) -> Array:
+        known = embedder.model.cameras
+        batches = []
+        with progress("Embedding", len(self)) as advance:
+            cameras = [camera if camera in known else None for camera in self.cameras]
+            for vectors in embedder.stream(self.pictures, cameras):
+                batches.append(vectors)
+                advance(len(vectors))
+        return np.concatenate(batches)
 
     def keeping(self, rows: Sequence[int]) -> "Pool":
         number = np.full(len(self.pictures), -1)
@@ -55,7 +76,26 @@ def read_pool(source: Path, folders: Folders, seed: int) -> Pool:
             samples = [s._replace(camera=n.camera) for s, n in zip(samples, named) if n]
     samples = [samples[row] for row in sorted(rng.permutation(len(samples))[:MOST_PICTURES])]
     paths, cameras = [s.path for s in samples], [s.camera for s in samples]
-    return Pool(paths, cameras, _same_person(samples), terms=dataset.terms if dataset else ())
+    pool = Pool(paths, cameras, _same_person(samples), terms=dataset.terms if dataset else ())
+    skipped = unreadable(samples)
+    note_skipped(skipped)
+    return pool.keeping([row for row, path in enumerate(paths) if path not in skipped])
+
+
+def stored_pool(source: Path, plain: Model, seed: int) -> Pool | None:
+    """The vectors that this model would give, if the source is a gallery that holds them."""
+    if not is_gallery(source):
+        return None
+    gallery = Gallery(source)
+    own = gallery.embedder.model
+    if not own.corrected(None).is_same(plain):
+        return None
+    ids = sorted(entry.id for entry in gallery.entries())
+    chosen = np.random.default_rng(seed).permutation(len(ids))[:MOST_PICTURES]
+    known = gallery.knowledge(Filter(ids=[ids[row] for row in chosen]))
+    cameras = [entry.camera for entry in known.entries]
+    vectors = own.correction.undo(known.vectors, cameras) if own.correction else known.vectors
+    return Pool([], cameras, known.same, known.apart, vectors=vectors)
 
 
 def _same_person(samples: Sequence[Sample]) -> Array:
@@ -66,9 +106,6 @@ def _same_person(samples: Sequence[Sample]) -> Array:
 
 def _from_gallery(source: Path, rng: np.random.Generator) -> Pool:
     """A track's crops are one person, and names, judgements and being seen together all count."""
-    from resight.gallery.entries import Filter
-    from resight.gallery.gallery import Gallery
-
     gallery = Gallery(source)
     entries = sorted(gallery.entries(), key=lambda entry: entry.id)
     cost = np.array([1 if entry.track is None else 4 for entry in entries])

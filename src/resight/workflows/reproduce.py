@@ -133,7 +133,7 @@ class _Job:
 
 def _time_a_picture(embedder: Embedder) -> float:
     count = 32 if embedder.device == "cpu" else 1024
-    pictures = np.zeros((count, *embedder.model.spec.input.size, 3), np.uint8)
+    pictures = np.zeros((count, *embedder.model.trainable("A table").spec.input.size, 3), np.uint8)
     embedder.embed(pictures)
     started = time.perf_counter()
     embedder.embed(pictures)

@@ -10,21 +10,23 @@ from typing import Any
 import numpy as np
 
 from resight.base import files, processes
-from resight.base.errors import require
+from resight.base.errors import first_line, require
 from resight.base.progress import note, note_skipped
 from resight.base.types import StrPath
 from resight.data.checks import problems, unreadable
 from resight.data.layouts import read_dataset
 from resight.data.own import Folders
 from resight.data.samples import Dataset, digest, people_digest
-from resight.inference.tracing import trace
+from resight.inference.tracing import graph_of, trace
 from resight.models.devices import pick_device
 from resight.models.network import Network, measure
-from resight.spec.modelfile import FILE_NAME, Model, read_model
+from resight.spec.finding import read_model
+from resight.spec.model import Trained
+from resight.spec.modelfile import FILE_NAME
 from resight.training import checkpoint, presets, runs
 from resight.training.recipe import Recipe, as_json
 from resight.training.store import MEMORY, PictureStore
-from resight.training.supervised import fitted_batch, train_network
+from resight.training.supervised import Labels, fitted_batch, train_network
 
 
 def train(
@@ -36,7 +38,7 @@ def train(
     folders: Folders = "person",
     memory: float = MEMORY,
     **changes: Any,
-) -> Model:
+) -> Trained:
     """Train, and write `out/model.safetensors`. The same call again resumes.
 
     Further keywords change the recipe, as in `epochs=10`. Pictures that decode to more than
@@ -47,9 +49,9 @@ def train(
         bool(recipe.teacher) == bool(recipe.losses.distill),
         "Distillation needs both --teacher MODEL and a --losses.distill above 0.",
     )
-    init, teacher = (read_model(path) if path else None for path in (recipe.init, recipe.teacher))
-    if init:
-        recipe = replace(recipe, model=replace(init.spec, projection=False))
+    init = read_model(recipe.init).trainable("Fine-tuning") if recipe.init else None
+    teacher = read_model(recipe.teacher).trainable("A teacher") if recipe.teacher else None
+    recipe = replace(recipe, model=replace(init.spec if init else recipe.model, projection=False))
     measure(recipe.model, recipe.block)  # refuses a network that cannot be built
     sources = [data] if isinstance(data, str | os.PathLike | Dataset) else data
     datasets = [read_dataset(source, folders) for source in sources]
@@ -64,32 +66,43 @@ def train(
 
         if processes.on_lead(claim):
             note(f"{run} is already trained.")
-            return read_model(run)
+            return read_model(run).trainable("Training")
 
-        graph = _graph_of_own_block(recipe)
+        if recipe.block:  # better to learn now if its graph cannot be made
+            untrained = Network(recipe.model, block=recipe.block).weights()
+            trace(Trained(recipe.model, untrained), recipe.block)
         paths = [sample.path for dataset in datasets for sample in dataset.train]
         store = PictureStore(paths, recipe.model.input.size, pick_device(device), memory)
         checked = [_checked(dataset, store.skipped) for dataset in datasets]
         # Two sets never share a person, whatever their ids.
         people = [(number, s.person) for number, each in enumerate(checked) for s in each.train]
         classes = {person: label for label, person in enumerate(dict.fromkeys(people))}
-        labels = np.array([classes[person] for person in people])
-        note(f"Training on {len(labels)} pictures of {len(classes)} people, on {store.device}.")
+        cameras = [sample.camera or "" for each in checked for sample in each.train]
+        labels = Labels(
+            np.array([classes[person] for person in people]),
+            np.unique(cameras, return_inverse=True)[1],
+            np.array([number for number, _ in classes]),
+        )
+        note(f"Training on {len(people)} pictures of {len(classes)} people, on {store.device}.")
 
         parents = [model for model in (init, teacher) if model]
-        origins: list[Dataset | Model] = [*datasets, *parents]
+        origins: list[Dataset | Trained] = [*datasets, *parents]
         terms = list(dict.fromkeys(term for origin in origins for term in origin.terms))
         fitted = fitted_batch(recipe, len(classes))
         model = train_network(fitted, store, labels, run, init, teacher, terms)
         seen = [people_digest(dataset.train) for dataset in datasets]
         seen += [key for parent in parents for key in parent.trained_on]
+        graph = processes.on_lead(lambda: _graph(model, recipe))
         model = replace(model, trained_on=tuple(seen), graph=graph)
         processes.on_lead(lambda: _finish(run, model))
     return model
 
 
 def run_settings(
-    recipe: Recipe, datasets: list[Dataset], init: Model | None = None, teacher: Model | None = None
+    recipe: Recipe,
+    datasets: list[Dataset],
+    init: Trained | None = None,
+    teacher: Trained | None = None,
 ) -> dict[str, Any]:
     """What makes two runs the same. Moving the data or a starting model changes nothing."""
     models = {"init": init and init.fingerprint, "teacher": teacher and teacher.fingerprint}
@@ -104,12 +117,15 @@ def run_settings(
     }
 
 
-def _graph_of_own_block(recipe: Recipe) -> bytes | None:
-    """The file must work where the block's code is absent. Better to learn now if it cannot."""
-    if recipe.block is None:
+def _graph(model: Trained, recipe: Recipe) -> bytes | None:
+    """With its graph, a model runs without PyTorch, and without the code of its own block."""
+    if recipe.block:
+        return trace(model, recipe.block)
+    try:
+        return graph_of(model)
+    except RuntimeError as error:
+        note(f"This network has no ONNX form, so only PyTorch can run it: {first_line(error)}")
         return None
-    untrained = Network(recipe.model, block=recipe.block).weights()
-    return trace(Model(recipe.model, untrained), recipe.block)
 
 
 def _size(path: str) -> int:
@@ -126,6 +142,6 @@ def _checked(dataset: Dataset, bad_in_training: dict[str, str]) -> Dataset:
     return dataset
 
 
-def _finish(run: Path, model: Model) -> None:
+def _finish(run: Path, model: Trained) -> None:
     model.save(run / FILE_NAME)
     (run / checkpoint.FILE_NAME).unlink(missing_ok=True)

@@ -12,7 +12,7 @@ class Transformers(Detector):
     size, any_shape, confidence, fps, one_core = (1088, 608), True, 0.6, 5.0, False
 
     def __init__(self, name: str, device: str | None) -> None:
-        require_extra("video", "transformers")
+        require_extra("train", "torch", "transformers")
         import transformers
 
         from resight.models.devices import pick_device
