@@ -22,6 +22,7 @@ LAYERS = [
     "training",
     "video",
     "gallery",
+    "live",
     "reports",
     "workflows",
     "web",

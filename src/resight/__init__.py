@@ -4,9 +4,10 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-# Both libraries read these once, when they load. ONNX Runtime reports usage unless told not to.
+# These libraries report usage unless told not to, and read that once, when they load.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 # Without huge pages, PyTorch spends up to a quarter of a CPU training step on page faults.
 if os.path.isdir("/sys/kernel/mm/transparent_hugepage"):
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
@@ -37,6 +38,9 @@ _HOMES = {
     "Filter": "gallery.entries",
     "Gallery": "gallery.gallery",
     "link": "gallery.gallery",
+    "Identifier": "live.identifier",
+    "watch": "live.watching",
+    "report": "workflows.report",
     "Person": "gallery.people",
     "VideoSettings": "video.settings",
     "detect_people": "video.detect",
@@ -61,6 +65,8 @@ if TYPE_CHECKING:
     from resight.inference.embedder import Embedder as Embedder
     from resight.inference.embedder import load as load
     from resight.inference.export import export as export
+    from resight.live.identifier import Identifier as Identifier
+    from resight.live.watching import watch as watch
     from resight.metrics.ranking import score as score
     from resight.models.sr import SRBlock as SRBlock
     from resight.spec.finding import read_model as read_model
@@ -80,6 +86,7 @@ if TYPE_CHECKING:
     from resight.workflows.explain import explain as explain
     from resight.workflows.info import info as info
     from resight.workflows.info import named_models as named_models
+    from resight.workflows.report import report as report
     from resight.workflows.reproduce import reproduce as reproduce
     from resight.workflows.search import search_files as search_files
     from resight.workflows.train import train as train

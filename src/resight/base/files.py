@@ -17,6 +17,10 @@ ABANDONED = 3600
 """Seconds without a change after which a partial file is taken for a killed writer's."""
 
 
+class Busy(ResightError):
+    """Another writer kept a folder for longer than this one would wait."""
+
+
 @contextmanager
 def replacing(path: StrPath) -> Iterator[IO[bytes]]:
     """A stream whose bytes take the place of `path` only once they are all on the disk."""
@@ -57,7 +61,7 @@ def sole_writer(folder: Path, wait: float = 0) -> Iterator[None]:
     try:
         lock.acquire(timeout=wait)
     except Timeout:
-        raise ResightError(
+        raise Busy(
             f"Another process is writing to {folder}. Try again when it has finished."
         ) from None
     try:
@@ -100,7 +104,9 @@ def check_output(path: StrPath | None, kind: Literal["CSV", "HTML"]) -> None:
     with open(path, "rb") as stream:
         head = stream.read(64).lower().removeprefix(b"\xef\xbb\xbf")
     own = (
-        (b"query,rank,", b"person,name,source,") if kind == "CSV" else (b"<!doctype html", b"<html")
+        (b"query,rank,", b"person,name,source,", b"person,name,camera,zone,")
+        if kind == "CSV"
+        else (b"<!doctype html", b"<html")
     )
     require(
         not head or head.startswith(own),

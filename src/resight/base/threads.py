@@ -11,8 +11,19 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
+_most_cores: int | None = None
+
+
+def keep_to(count: int) -> None:
+    """For a process that a cluster has given only so many cores."""
+    global _most_cores
+    _most_cores = count
+
+
 def cores() -> int:
     """This process's share of the processor."""
+    if _most_cores:
+        return _most_cores
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return max(1, (usable or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
 

@@ -10,7 +10,7 @@ from tyro.conf import arg
 
 import resight
 from resight.base import files
-from resight.base.errors import require, require_extra
+from resight.base.errors import ResightError, require, require_extra
 from resight.cli.options import (
     Camera,
     Device,
@@ -29,7 +29,8 @@ def index(
     paths: tuple[Path, ...] = (),
     /,
     *,
-    gallery: GalleryPath,
+    gallery: Path | None = None,
+    site: Path | None = None,
     model: ModelPath = None,
     camera: Camera = None,
     person: str | None = None,
@@ -37,6 +38,7 @@ def index(
     video: Annotated[VideoSettings, arg(name="")] = VideoSettings(),
     prune: bool = False,
     move: bool = False,
+    ray: str | None = None,
     device: Device = None,
     json: Json = False,
 ) -> None:
@@ -44,26 +46,46 @@ def index(
 
     Args:
         paths: Pictures, videos or folders.
+        gallery: The gallery's folder.
+        site: A site file, with each camera's recordings, zones and areas to ignore.
         person: Who is in all of them.
         prune: Also remove the entries whose files are gone, under the paths if any are given.
         move: First embed the whole gallery again with --model.
+        ray: Read the videos on the Ray cluster at this address, such as auto.
     """
-    require(paths or prune or move, "Give pictures, videos or folders to index.")
+    from resight.video.site import is_site_file, read_site
+
+    if len(paths) == 1 and is_site_file(paths[0]) and not site:
+        site, paths = paths[0], ()
+    place = read_site(site)
+    if (gallery := gallery or place.gallery) is None:
+        raise ResightError("Give the gallery's folder: --gallery DIR.")
+    model = model or place.model
+    require(paths or site or prune or move, "Give pictures, videos or folders to index.")
     require(model or not move, "--move needs the --model to move to.")
-    site = resight.Gallery(gallery, None if move else model, device)
-    counts: dict[str, Any] = {"moved": site.move(model)} if move else {}
-    if paths:
+    own = resight.Gallery(gallery, None if move else model, device)
+    counts: dict[str, Any] = {"moved": own.move(model)} if move else {}
+    if paths or site:
         from resight.gallery.finding import NothingFound
 
         with suppress(NothingFound) if prune else nullcontext():  # the last file may be gone
-            added = site.add(paths, folders=folders, camera=camera, person=person, video=video)
+            added = own.add(
+                paths,
+                folders=folders,
+                camera=camera,
+                person=person,
+                video=video,
+                site=site,
+                ray=ray,
+            )
             counts |= asdict(added)
-    counts |= {"pruned": site.prune(paths or None)} if prune else {}
+    if prune:
+        counts["pruned"] = own.prune(paths or [path for path, _ in place.recordings()] or None)
     sizes = {name: n if isinstance(n, int) else len(n) for name, n in counts.items()}
     sizes["passed over"] = sum(counts["passed_over"].values()) if sizes.pop("passed_over", 0) else 0
     done = ", ".join(f"{n} {name}" for name, n in sizes.items() if n) or "Nothing to do"
-    show(counts | {"entries": len(site)}, f"{done}. {gallery} has {len(site)} entries.", json)
-    any_read = len(site) or sizes.get("embedded") or sizes.get("unchanged")
+    show(counts | {"entries": len(own)}, f"{done}. {gallery} has {len(own)} entries.", json)
+    any_read = len(own) or sizes.get("embedded") or sizes.get("unchanged")
     require(any_read or not sizes.get("skipped"), "None of the files could be read.")
 
 

@@ -14,6 +14,8 @@ COMMANDS = {
     "search": ("galleries", "Find a person in a gallery"),
     "link": ("people", "Join tracks across videos into people"),
     "people": ("people", "List a gallery's people, and name, merge or split them"),
+    "watch": ("live", "Follow live cameras, and print who comes and goes"),
+    "report": ("live", "Report visits, dwell times and routes, as HTML or CSV"),
     "serve": ("galleries", "Open a gallery as a web page and an HTTP API"),
     "forget": ("people", "Erase people, sources or old entries from a gallery, for good"),
     "compare": ("models", "Score two pictures against each other"),

@@ -1,5 +1,6 @@
 """Options that several commands share, and how results are printed."""
 
+import functools
 import inspect
 import json
 import re
@@ -46,7 +47,31 @@ def run(command: Callable[..., Any], arguments: list[str]) -> None:
 
         command, name, arguments = train_with(arguments[0]), f"train {arguments[0]}", arguments[1:]
     arguments = _merge_repeats(command, arguments)
+    if name == "watch":
+        command, arguments = _without_addresses(command, arguments)
     tyro.cli(command, prog=f"resight {name}", args=arguments, config=[tyro.conf.FlagCreatePairsOff])
+
+
+def _without_addresses(
+    command: Callable[..., Any], arguments: list[str]
+) -> tuple[Callable[..., Any], list[str]]:
+    """The parser repeats what it cannot place, and an address may hold a password."""
+    words = [p for word in arguments for p in (word.split("=", 1) if word[:2] == "--" else [word])]
+    stand_ins = {
+        word: f"(address {n})" for n, word in enumerate(words) if re.search("[@?]|://", word)
+    }
+    real = {stand_in: word for word, stand_in in stand_ins.items()}
+
+    def restored(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(restored, value))
+        return type(value)(real[str(value)]) if str(value) in real else value
+
+    @functools.wraps(command)
+    def call(*positional: Any, **named: Any) -> Any:
+        return command(*restored(positional), **{k: restored(v) for k, v in named.items()})
+
+    return call, [stand_ins.get(word, word) for word in words]
 
 
 def _merge_repeats(command: Callable[..., Any], arguments: list[str]) -> list[str]:

@@ -36,7 +36,7 @@ def choose_bar(
 ) -> Bar:
     if len(together) >= LEAST_PAIRS and len(vectors) >= LEAST_TRACKS:
         centre = vectors.mean(axis=0)
-        tail = Tail.of(_centred_scores(vectors, centre, together))
+        tail = Tail.of(_without_doubles(_centred_scores(vectors, centre, together)))
         # Above every known non-match, unless those far outnumber the tracks.
         size = len(vectors)
         rate = float(np.clip(1 / (len(together) + 1), 1 / (40 * size), 1 / (4 * size)))
@@ -51,6 +51,13 @@ def choose_bar(
     if (above := stranger + 0.2 * (1 - stranger)) > threshold:
         threshold, basis = above, f"the most alike of {len(together)} pair(s) in view together"
     return Bar(threshold, threshold - 0.15 * (1 - threshold), basis)
+
+
+def _without_doubles(scores: Array) -> Array:
+    """A tracker does give one person two tracks at once. Such pairs are few, and stand far out."""
+    usual = np.quantile(scores, 0.95)
+    is_far_out = scores > (usual + 1) / 2
+    return scores[~is_far_out] if is_far_out.mean() <= 0.025 else scores
 
 
 def _centred_scores(vectors: Array, centre: Array, pairs: Array) -> Array:

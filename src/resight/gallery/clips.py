@@ -19,7 +19,7 @@ from resight.gallery.store import Session
 from resight.inference.embedder import Embedder
 from resight.video import naming
 from resight.video.folders import frame_files
-from resight.video.settings import VideoSettings
+from resight.video.settings import CameraSettings
 from resight.video.sources import open_recording
 
 
@@ -60,7 +60,7 @@ class Clip:
         ]
 
 
-def describe(found: Found, settings: VideoSettings) -> Clip:
+def describe(found: Found, settings: CameraSettings) -> Clip:
     status = os.stat(found.path)
     stamp, size = sources.stamp_of(status), status.st_size
     if os.path.isdir(found.path):
@@ -79,7 +79,7 @@ def describe(found: Found, settings: VideoSettings) -> Clip:
     return Clip(found, stamp, size, status.st_dev, typed, named.camera, from_path, way)
 
 
-def relabelled(source: Source, clip: Clip, settings: VideoSettings) -> Source:
+def relabelled(source: Source, clip: Clip, settings: CameraSettings) -> Source:
     """What the user types wins, then what the gallery has, then the path."""
     time = source.time
     if time is None or (not source.typed_time and (settings.zone or settings.date_order)):

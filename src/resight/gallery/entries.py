@@ -15,6 +15,8 @@ from resight.data.samples import camera_name
 from resight.gallery.catalogue import LISTED, Catalogue, listed
 
 DAY = 86_400
+LIVE = "live:"
+"""A live camera has no file, so its path is this and its name."""
 Moment = datetime | str
 Condition = tuple[str, list[Any]]
 """SQL on the table `entries` as `e`, and its parameters."""
@@ -24,7 +26,7 @@ Condition = tuple[str, list[Any]]
 class Entry:
     id: str
     path: str
-    """The picture's or the video's file."""
+    """The picture's or the video's file, or "live:CAMERA"."""
     source: str
     """The folder or file that was given to `add`."""
     person: str | None
@@ -151,6 +153,9 @@ def under(source: StrPath) -> tuple[str, list[str]]:
 
 def sources_under(source: StrPath) -> Condition:
     """A query for the numbers of the sources there."""
+    if os.fspath(source).startswith(LIVE):
+        path = LIVE + (camera_name(os.fspath(source).removeprefix(LIVE)) or "")
+        return "SELECT number FROM sources WHERE path = ?", [path]
     paths, values = under(source)
     outdated = paths.replace("path", "replace(path, ' (replaced)', '')")
     query = f"""SELECT source FROM files WHERE {paths} OR root = ?

@@ -29,16 +29,15 @@ class Findings(NamedTuple):
 
 
 def find(
-    paths: StrPath | Iterable[StrPath],
+    paths: Iterable[tuple[StrPath, str | None]],
     folders: Folders | None,
-    camera: str | None,
     person: str | None,
     frames: bool | None,
 ) -> Findings:
-    """Each file once, under the same name however it was reached."""
+    """Each file once, under the same name however it was reached. A path has its camera."""
     found, others, skipped = dict[str, Found](), Counter[str](), dict[str, str]()
     real = lru_cache(maxsize=1024)(os.path.realpath)
-    for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
+    for given, camera in paths:
         root = os.path.realpath(given) if os.path.isdir(given) else stored_path(given, real)
         for sample in list_files(given, folders, camera, None, skipped):
             path, kind = stored_path(sample.path, real), suffix(sample.path)

@@ -14,7 +14,15 @@ from resight.base.types import StrPath
 from resight.data.pictures import find_files
 from resight.gallery import identity, sources
 from resight.gallery.catalogue import LISTED, listed
-from resight.gallery.entries import Condition, Moment, moment, of_people, select, sources_under
+from resight.gallery.entries import (
+    LIVE,
+    Condition,
+    Moment,
+    moment,
+    of_people,
+    select,
+    sources_under,
+)
 from resight.gallery.recipes import Recipe
 from resight.gallery.store import Session, to_blobs
 from resight.video.agreement import best_fits
@@ -160,7 +168,11 @@ def erase(db: Session, numbers: list[int], whole_videos: list[int], keep_names: 
             whole.add(source)
         else:
             tracks[source].append(number)
-    for source in tracks.keys() - whole:
+    # A live camera's footage never comes again, so nothing need be kept to keep it out.
+    query = f"SELECT number FROM sources WHERE number IN {LISTED} AND path LIKE '{LIVE}%'"
+    live = set(db.column(query, listed([*whole, *tracks])))
+    whole_videos = [source for source in whole_videos if source not in live]
+    for source in tracks.keys() - whole - live:
         rows = [(source, *to_blobs(db.trail(number))) for number in tracks[source]]
         db.run_each("INSERT INTO erasures VALUES (?, ?, ?, ?, NULL)", rows)
     db.run(f"DELETE FROM erasures WHERE source IN {LISTED} AND until IS NULL", listed(whole_videos))

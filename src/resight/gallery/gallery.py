@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from contextlib import closing, nullcontext
+from dataclasses import asdict, replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,7 @@ from resight.inference.embedder import Camera, Embedder, load
 from resight.metrics.thresholds import Calibration
 from resight.spec.finding import ModelSource, read_model
 from resight.video.settings import VideoSettings
+from resight.video.site import Area, read_site
 from resight.video.tracks import Trail
 
 Duration = timedelta | str | float
@@ -100,6 +102,11 @@ class Gallery:
         with self.store.writing(fingerprint) as db:
             db.set(calibration=asdict(calibration))
 
+    def set_zones(self, zones: dict[str, dict[str, Area]]) -> None:
+        """Keep these cameras' zones, for reports."""
+        with self.store.writing() as db:
+            db.set(zones=(db.setting("zones") or {}) | zones)
+
     def info(self) -> dict[str, Any]:
         """What it holds: counts, cameras, time span, sources, model and calibration."""
         with self.store.reading() as db:
@@ -112,12 +119,14 @@ class Gallery:
 
     def add(
         self,
-        paths: StrPath | Iterable[StrPath],
+        paths: StrPath | Iterable[StrPath] = (),
         *,
         folders: Folders | None = None,
         camera: str | None = None,
         person: str | None = None,
         video: VideoSettings = VideoSettings(),
+        site: StrPath | None = None,
+        ray: str | None = None,
     ) -> Added:
         """Index what is new among these pictures, videos and folders.
 
@@ -127,6 +136,8 @@ class Gallery:
             camera: The camera of all of them.
             person: Who is in all of them.
             video: How videos are read.
+            site: A site file. Without `paths`, its cameras' recordings are indexed.
+            ray: The address of a Ray cluster to read the videos on.
 
         Example:
             >>> Gallery("site").add("recordings/").tracks
@@ -135,19 +146,30 @@ class Gallery:
         if person and self.store.exists:
             with self.store.reading() as db:
                 person = name_behind(db, person.strip())
-        found = find(paths, folders, camera, person and person.strip(), video.frames)
+        place, paths = read_site(site), _several(paths)
+        given = [(path, camera) for path in paths] or place.recordings()
+        require(
+            given or not site, f"{site} names no recordings. Give a camera some, or give paths."
+        )
+        if place.detector and not (video.detector or video.tracks or video.detections):
+            video = replace(video, detector=place.detector)
+        found = find(given, folders, person and person.strip(), video.frames)
         video.check(len(found.videos))
         if found.videos:
             require_extra("video", "av")
         embedder, added = self.embedder, Added(skipped=found.skipped, passed_over=found.passed_over)
         processes.on_lead(self.create)
+        if site:
+            processes.on_lead(lambda: self.set_zones(place.zones()))
         if found.pictures:
             add_pictures(self.store, embedder, found.pictures, added)
         own = Added()
         if found.videos:
+            from resight.gallery.cluster import Cluster
             from resight.gallery.videos import VideoIndexer
 
-            own = VideoIndexer(self.store, embedder, video).add(found.videos)
+            with closing(Cluster(ray, embedder)) if ray else nullcontext() as cluster:
+                own = VideoIndexer(self.store, embedder, video, place, cluster).add(found.videos)
 
         def finish(shares: list[Added]) -> Added:
             with self.store.writing() as db:
@@ -313,6 +335,18 @@ class Gallery:
         else:
             note(f"The threshold is {done.threshold:.3f}. It rests on {done.basis}.")
         return done
+
+    def link_pending(self, everything: bool = False) -> None:
+        """`link` under the rules of its last run, if any track has no person yet.
+
+        With `everything`, also if a live camera's tracks have had only its first guesses.
+        """
+        waiting = "NOT linked" if everything else "NOT linked AND person IS NULL"
+        with self.store.reading() as db:
+            if not db.value(f"SELECT 1 FROM entries WHERE track NOT NULL AND {waiting}"):
+                return
+        with self.store.writing() as db:
+            link_new(db, Rules.last(db), False, self._calibration(db))
 
     def people(self, where: Filter = Filter(), limit: int | None = None) -> list[Person]:
         """Everyone who has an entry that passes the filter, each with all their entries."""

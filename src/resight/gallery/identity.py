@@ -34,7 +34,9 @@ _TIES = (
 class Cast:
     """Some entries, with all that anything ties to them, grouped by the rule."""
 
-    def __init__(self, db: Session, numbers: Iterable[int] | Array) -> None:
+    def __init__(
+        self, db: Session, numbers: Iterable[int] | Array, least_score: float = -2
+    ) -> None:
         self.db = db
         db.run("CREATE TEMP TABLE IF NOT EXISTS cast_ (number INTEGER PRIMARY KEY)")
         db.run("DELETE FROM cast_")
@@ -52,8 +54,8 @@ class Cast:
         self.overruled = seen.numbers[confirmed[said[confirmed[:, 0]] != said[confirmed[:, 1]]]]
         """Confirmed pairs that stay two people."""
         self._sure = np.isin(said, said[np.array(seen.names, bool) & (seen.inherited == 0)])
-        links = f"SELECT a, b FROM links WHERE a IN {CAST} ORDER BY score DESC, a, b"
-        groups.join(seen.pairs(db.rows(links)))
+        links = f"SELECT a, b FROM links WHERE a IN {CAST} AND coalesce(score, 1) >= ?"
+        groups.join(seen.pairs(db.rows(f"{links} ORDER BY score DESC, a, b", least_score)))
 
     def _join_namesakes(self) -> None:
         """Two with one name are two people only where the user said so."""

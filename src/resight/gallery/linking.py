@@ -8,6 +8,7 @@ from resight.base.types import Array
 from resight.gallery.bar import Bar, choose_bar
 from resight.gallery.catalogue import LISTED, listed
 from resight.gallery.continuing import continuations
+from resight.gallery.entries import DAY
 from resight.gallery.identity import Cast
 from resight.gallery.sightings import Sightings
 from resight.gallery.store import Session
@@ -39,6 +40,18 @@ class Rules:
     exclusive: bool
     within: float
     """Seconds."""
+
+    @classmethod
+    def last(cls, db: Session) -> "Rules":
+        last = db.setting("linked") or {}
+        return cls(last.get("threshold"), last.get("exclusive", False), last.get("within", DAY))
+
+    def bar(
+        self, vectors: Array, together: Array, steadiness: Array, calibration: Calibration | None
+    ) -> Bar:
+        if self.threshold is None:
+            return choose_bar(vectors, together, steadiness, calibration)
+        return Bar(self.threshold, self.threshold, "your choice")
 
 
 def link_new(db: Session, rules: Rules, again: bool, calibration: Calibration | None) -> Linked:
@@ -83,10 +96,7 @@ def _link(
     """
     stored, together = db.vectors.table, seen.together(rules.exclusive)
     vectors = stored[seen.numbers]
-    if rules.threshold is None:
-        bar = choose_bar(vectors, together, seen.steadiness, calibration)
-    else:
-        bar = Bar(rules.threshold, rules.threshold, "your choice")
+    bar = rules.bar(vectors, together, seen.steadiness, calibration)
     vectors, is_new = bar.prepare(vectors), seen.linked == 0
     new, queries = seen.numbers[is_new], vectors if is_new.all() else vectors[is_new]
     pairs, scores = close_pairs(queries, vectors, bar.threshold, NEIGHBOURS + 1)

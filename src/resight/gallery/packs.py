@@ -37,6 +37,14 @@ def write_crops(db: Catalogue, groups: Sequence[Sequence[bytes]]) -> list[Addres
     return addresses
 
 
+def replace_crops(db: Catalogue, number: int, crops: Sequence[bytes]) -> None:
+    """The old ones are wiped with the next erasure of anything."""
+    old = "SELECT pack FROM entries WHERE number = ?"
+    db.run(f"UPDATE packs SET has_litter = 1 WHERE number = ({old})", number)
+    ((pack, place, sizes),) = write_crops(db, [crops])
+    db.update("entries", number, pack=pack, place=place, sizes=sizes)
+
+
 def read_crops(db: Catalogue, numbers: Sequence[int]) -> dict[int, list[bytes]]:
     query = f"SELECT pack, number, place, sizes FROM entries WHERE number IN {LISTED} ORDER BY 1"
     found = {}

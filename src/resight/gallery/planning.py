@@ -1,7 +1,7 @@
 """What a recording's file needs: nothing, its rest, its tracks anew, or a source of its own."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from resight.base.errors import require
@@ -14,7 +14,7 @@ from resight.gallery.sources import Source
 from resight.gallery.store import Session, Store
 from resight.inference.embedder import Embedder
 from resight.video.recording import UnreadableVideo
-from resight.video.settings import VideoSettings
+from resight.video.settings import CameraSettings
 from resight.video.sources import open_recording
 
 OVERLAP = 3.0
@@ -58,7 +58,7 @@ def _is_forgotten(db: Session, source: Source | None, clip: Clip) -> bool:
     return not db.value(query, source.number)
 
 
-def plan(store: Store, embedder: Embedder, clip: Clip, settings: VideoSettings) -> Job | NoWork:
+def plan(store: Store, embedder: Embedder, clip: Clip, settings: CameraSettings) -> Job | NoWork:
     path = clip.found.path
     with store.reading() as db:
         here = sources.source_at(db, path)
@@ -89,7 +89,9 @@ def plan(store: Store, embedder: Embedder, clip: Clip, settings: VideoSettings) 
             sources.attach(db, source.number, clip.found, clip.stamp, clip.device)
             clips.relabel(db, embedder, source, wanted, clip.found)
             if only_moved:
-                db.update("sources", source.number, recipe=recipe.to_json())
+                db.update(
+                    "sources", source.number, recipe=replace(recipe, size=known.size).to_json()
+                )
     if source.finished and recipe.same_as(known):
         return "unchanged"
     with store.reading() as db:
@@ -114,7 +116,7 @@ def _resume_at(source: Source, recipe: Recipe) -> float:
     return max(source.settled - OVERLAP, 1e-6) if goes_on else 0.0
 
 
-def _for_new_content(store: Store, clip: Clip, settings: VideoSettings) -> Job | NoWork:
+def _for_new_content(store: Store, clip: Clip, settings: CameraSettings) -> Job | NoWork:
     path = clip.found.path
     with store.reading() as db:
         alike = sources.read_sources(db, "head = ? AND NOT outdated", clip.head)

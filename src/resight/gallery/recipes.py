@@ -11,10 +11,19 @@ from resight.base.errors import ResightError, option, require
 from resight.base.files import file_digest
 from resight.gallery.sources import Found, stamp_of
 from resight.video.columns import read_columns
-from resight.video.settings import BOX_SUFFIXES, VideoSettings
+from resight.video.settings import BOX_SUFFIXES, CameraSettings
 
 WAYS = ("tracks", "detections", "detector")
-DETAILS = ("fps", "confidence", "keep_still", "frame_rate", "boxes", "boxes_size", "person_class")
+DETAILS = (
+    "fps",
+    "confidence",
+    "keep_still",
+    "frame_rate",
+    "boxes",
+    "boxes_size",
+    "person_class",
+    "ignore",
+)
 
 
 @dataclass(frozen=True)
@@ -26,6 +35,8 @@ class Recipe:
     digest: str | None = None
     """Of that file's content, or else the detector's name."""
     details: dict[str, Any] = field(default_factory=dict)
+    size: list[int] | None = field(default=None, compare=False)
+    """The frames' width and height, which say where a zone lies among the boxes."""
 
     @classmethod
     def from_json(cls, text: str | None) -> Self:
@@ -41,7 +52,7 @@ class Recipe:
     def same_as(self, other: Self) -> bool:
         return (self.way, self.digest, self.details) == (other.way, other.digest, other.details)
 
-    def settings(self) -> VideoSettings:
+    def settings(self) -> CameraSettings:
         if self.way in ("tracks", "detections"):
             require(
                 os.path.isfile(self.file or ""),
@@ -49,7 +60,7 @@ class Recipe:
                 f"Give {option(self.way)} again, or {option('detector')}.",
             )
         values = {k: tuple(v) if isinstance(v, list) else v for k, v in self.details.items()}
-        return VideoSettings(**values, **({self.way: self.file} if self.way else {}))  # type: ignore[arg-type]
+        return CameraSettings(**values, **({self.way: self.file} if self.way else {}))  # type: ignore[arg-type]
 
 
 def _digest(file: str) -> str:
@@ -65,10 +76,12 @@ def _file_digest(file: str, stamp: str) -> str:
     return file_digest(file) if name == file else name
 
 
-def recipe_for(found: Found, given: VideoSettings, known: Recipe | None) -> Recipe:
+def recipe_for(found: Found, given: CameraSettings, known: Recipe | None) -> Recipe:
     """`known` is None for a recording that the gallery has never seen."""
     details = {name: getattr(given, name) for name in DETAILS if getattr(given, name) is not None}
     details = json.loads(json.dumps(details))
+    if details.get("ignore") == [] and not (known and known.details.get("ignore")):
+        del details["ignore"]
     way = next((name for name in WAYS if getattr(given, name)), None)
     file = None
     if way == "detector":

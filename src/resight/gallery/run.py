@@ -2,18 +2,17 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 
-from resight.base.types import Array
 from resight.gallery import clips, keeping, sources
 from resight.gallery.catalogue import LISTED, listed
 from resight.gallery.keeping import Earlier, Made
 from resight.gallery.planning import Job
+from resight.gallery.reading import Step, Task, track_key
 from resight.gallery.sources import Added, Source
 from resight.gallery.store import Session, Store
 from resight.inference.embedder import Embedder
-from resight.video.recording import Recording
-from resight.video.sources import Progress
 
 COMMIT_SECONDS, COMMIT_TRACKS = 20, 256
 
@@ -41,23 +40,22 @@ class Run:
             query = """SELECT track, frames, boxes, number FROM entries
                        JOIN trails ON entry = number WHERE source = ? AND ?"""
             rows = db.rows(query, job.source.number, job.recipe.way == "tracks")
-        self._stored = {(int(id), hash(frames + boxes)): n for id, frames, boxes, n in rows}
+        self._stored = {track_key(int(id), frames, boxes): n for id, frames, boxes, n in rows}
         self._at_once = bool(self._earlier.ids) and not job.since
 
-    def is_stored(self, id: int, frames: Array, boxes: Array) -> bool:
-        key = id, hash(frames.astype("<i4").tobytes() + boxes.astype("<f4").tobytes())
-        if key in self._stored:
+    def task(self) -> Task:
+        job = self.job
+        settings, stored = job.recipe.settings(), frozenset(self._stored)
+        return Task(job.clip.found.path, settings, job.since, job.source.camera, stored)
+
+    def take(self, step: Step) -> None:
+        self._waiting += step.tracks
+        for key in step.unchanged:
             self._earlier.leave(self._stored[key])
-        return key in self._stored
-
-    def take(self, progress: Progress, video: Recording) -> None:
-        self._waiting += map(Made.of, progress.tracks)
         due = len(self._waiting) >= COMMIT_TRACKS or time.monotonic() > self._due
-        if due and not self._at_once:
-            self._commit(video.seconds, progress.settled, finished=False)
-
-    def finish(self, video: Recording) -> None:
-        self._commit(video.seconds, video.seconds, finished=True)
+        if step.is_last or (due and not self._at_once):
+            self.job.recipe = replace(self.job.recipe, size=step.size and list(step.size))
+            self._commit(step.seconds, step.settled, step.is_last)
 
     def _commit(self, seconds: float, settled: float, finished: bool) -> None:
         job, earlier = self.job, self._earlier

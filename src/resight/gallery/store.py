@@ -133,6 +133,10 @@ class Store:
     def exists(self) -> bool:
         return is_gallery(self.folder)
 
+    @property
+    def is_writable(self) -> bool:
+        return not self._read_only and (not self.folder.exists() or os.access(self.folder, os.W_OK))
+
     def require(self) -> None:
         require(self.exists, f"There is no gallery at {self.folder}. Make one with resight index.")
 
@@ -155,10 +159,10 @@ class Store:
             yield db
 
     @contextmanager
-    def writing(self, fingerprint: str | None = None) -> Iterator[Session]:
+    def writing(self, fingerprint: str | None = None, wait: float = 3600) -> Iterator[Session]:
         """Take turns with other writers. `fingerprint` is the model behind any new vectors."""
         self.require()
-        with self.locked(), closing(Session(self.folder / DATA)) as db:
+        with self.locked(wait), closing(Session(self.folder / DATA)) as db:
             db.execute("PRAGMA foreign_keys = ON")
             db.execute("PRAGMA secure_delete = ON")
             db.execute("PRAGMA cache_size = -200000")
@@ -192,10 +196,10 @@ class Store:
                 write_manifest(self.folder)
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
-        if self._read_only or (self.folder.exists() and not os.access(self.folder, os.W_OK)):
+    def locked(self, wait: float = 3600) -> Iterator[None]:
+        if not self.is_writable:
             raise StoreError("The gallery is read-only, so it can only be searched.")
-        with self._explained("write to"), files.sole_writer(self.folder, wait=3600):
+        with self._explained("write to"), files.sole_writer(self.folder, wait):
             yield
 
     @contextmanager

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from resight.gallery.catalogue import Catalogue
+from resight.gallery.entries import LIVE
 
 
 def summarise(db: Catalogue) -> dict[str, Any]:
@@ -16,7 +17,9 @@ def summarise(db: Catalogue) -> dict[str, Any]:
         """SELECT path, camera, time, seconds, finished, json_extract(recipe, '$.way'),
                   json_extract(recipe, '$.file'), json_extract(recipe, '$.digest'),
                   (SELECT count(*) FROM entries WHERE source = sources.number)
-           FROM sources WHERE is_video AND path NOT NULL AND NOT outdated ORDER BY path"""
+           FROM sources WHERE is_video AND path NOT NULL AND NOT outdated
+           AND path NOT LIKE ? ORDER BY path""",
+        f"{LIVE}%",
     )
     # A named detector's digest is its name, wherever its file lay.
     detectors = {

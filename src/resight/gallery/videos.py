@@ -18,8 +18,10 @@ from resight.data.samples import digest
 from resight.gallery import clips, planning, sources
 from resight.gallery.catalogue import LISTED, listed
 from resight.gallery.clips import Clip
+from resight.gallery.cluster import Cluster
 from resight.gallery.entries import moment
 from resight.gallery.planning import Job
+from resight.gallery.reading import read_tracks
 from resight.gallery.recipes import Recipe
 from resight.gallery.run import Run, Withdrawn
 from resight.gallery.sources import Added, Found
@@ -28,13 +30,21 @@ from resight.inference.embedder import Embedder
 from resight.video.detect import NoDetector, load_detector
 from resight.video.naming import time_zone
 from resight.video.recording import UnreadableVideo
-from resight.video.settings import VideoSettings
-from resight.video.sources import Tools, open_recording, tracks_of
+from resight.video.settings import CameraSettings, VideoSettings
+from resight.video.site import Site
 
 
 class VideoIndexer:
-    def __init__(self, store: Store, embedder: Embedder, settings: VideoSettings) -> None:
-        self.store, self.embedder, self.settings = store, embedder, settings
+    def __init__(
+        self,
+        store: Store,
+        embedder: Embedder,
+        settings: VideoSettings,
+        site: Site,
+        cluster: Cluster | None,
+    ) -> None:
+        self.store, self.embedder, self.settings = store, embedder, CameraSettings(**vars(settings))
+        self.site, self.cluster = site, cluster
         self._stop, self._alone = threading.Event(), False
         time_zone(settings.zone)  # mistakes that would fail every clip are refused at once
         if settings.start:
@@ -46,10 +56,12 @@ class VideoIndexer:
         if self.settings.detector and not (self.settings.tracks or self.settings.detections):
             load_detector(self.settings.detector, self.embedder.device)
         own = processes.share(processes.on_lead(lambda: self._recognise(found, added)))
+        # A cluster's cores get their next recordings while the last ones are stored.
+        at_a_time = 2 * self.cluster.cores if self.cluster else max(2, cores() // 2)
         with (
             ThreadPoolExecutor(cores()) as self._embedding,
             progress("Videos", sum(clip.size // 1000 for clip in own), "kB") as advance,
-            ThreadPoolExecutor(max(2, cores() // 2)) as readers,
+            ThreadPoolExecutor(at_a_time) as readers,
         ):
             try:
                 return sum(readers.map(partial(self._add_one, advance), own), added)
@@ -106,9 +118,9 @@ class VideoIndexer:
 
         # Two processes, or two copies in one run, must not index the same footage at once.
         key = clip.head or digest([clip.found.path])
-        lock = FileLock(self.store.folder / DATA / "locks" / key[:2])
+        lock = FileLock(self.store.folder / DATA / "locks" / key[:3])
         with self._skipping(clip.found.path, added), lock:
-            job = planning.plan(self.store, self.embedder, clip, self.settings)
+            job = planning.plan(self.store, self.embedder, clip, self._settings_for(clip))
             try:
                 if isinstance(job, Job):
                     self._run(job, reached, added)
@@ -119,25 +131,23 @@ class VideoIndexer:
         reached(1)
         return added
 
+    def _settings_for(self, clip: Clip) -> CameraSettings:
+        own = self.site.cameras.get(clip.found.camera or clip.named_camera or "")
+        return replace(self.settings, ignore=own.ignore) if own else self.settings
+
     def _run(self, job: Job, reached: Callable[[float], None], added: Added) -> None:
         if job.recipe.way is None:
             name = load_detector(None, self.embedder.device).name
             job.recipe = Recipe.using("detector", name, job.recipe.details)
-        path, settings = job.clip.found.path, job.recipe.settings()
         run = Run(self.store, self.embedder, job, added)
-        with open_recording(path, settings.frame_rate) as video:
-            tools = Tools(
-                partial(self.embedder.embed_on_one_core, camera=job.source.camera),
-                self._embedding,
-                self.embedder.device,
-                lambda number: reached(number / video.expected if video.expected else 0),
-                run.is_stored,
-            )
-            with closing(tracks_of(video, settings, tools, job.since)) as steps:
-                for step in steps:
-                    run.take(step, video)
-            run.finish(video)
+        if self.cluster:
+            steps = self.cluster.read_tracks(run.task(), reached)
+        else:
+            steps = read_tracks(run.task(), self.embedder, self._embedding, reached)
+        with closing(steps):
+            for step in steps:
+                run.take(step)
         note(run.summary())
         added.embedded += 1
-        if video.damage:
-            added.skipped[path] = f"{video.damage}; the rest is indexed"
+        if step.damage:
+            added.skipped[job.clip.found.path] = f"{step.damage}; the rest is indexed"

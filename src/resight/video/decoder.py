@@ -19,8 +19,10 @@ SKIPS_BY_PACKET = ("h264", "hevc", "mpeg2video", "mpeg4")
 
 
 class DecodedFrame(Frame):
-    def __init__(self, decoded: Any, coded: Coded, rotation: float, stretch: float) -> None:
-        self._decoded, self.number, self.seconds = decoded, coded.number, coded.seconds
+    def __init__(
+        self, decoded: Any, number: int, seconds: float, rotation: float, stretch: float
+    ) -> None:
+        self._decoded, self.number, self.seconds = decoded, number, seconds
         self._turns = round((decoded.rotation or rotation) / 90) % 4
         self.width, self.height, self.stretch = decoded.width, decoded.height, stretch
         if self._turns % 2:
@@ -66,7 +68,9 @@ class Codec:
         for packet in (*(coded.packet for coded in run if coded.number >= run[0].number), None):
             for decoded in context.decode(packet):
                 coded = by_number.get(decoded.pts, run[0])
-                yield DecodedFrame(decoded, coded, self.rotation, self.stretch)
+                yield DecodedFrame(
+                    decoded, coded.number, coded.seconds, self.rotation, self.stretch
+                )
 
 
 class Decoder:
@@ -123,4 +127,6 @@ class Decoder:
             coded, wish = self._waiting[number]
             self._waiting = {n: each for n, each in self._waiting.items() if n > number}
             if wish:
-                yield DecodedFrame(decoded, coded, self._codec.rotation, self._codec.stretch)
+                yield DecodedFrame(
+                    decoded, coded.number, coded.seconds, self._codec.rotation, self._codec.stretch
+                )

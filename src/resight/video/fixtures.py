@@ -11,7 +11,7 @@ KEPT = 32
 """Thumbnails, spread evenly over the footage so far."""
 LEAST_SECONDS = 4.0
 """Less footage than this cannot tell a thing from someone who stands still."""
-ALIKE = 0.97
+ALIKE, UNLIKE = 0.97, 0.6
 
 
 class Scenery:
@@ -50,6 +50,22 @@ class Scenery:
         looks = [k for k in track.looks if trail.seconds[0] <= k.seconds <= trail.seconds[-1]]
         return Track(track.id, trail, looks) if looks else None
 
+    def is_new(self, box: Array) -> bool:
+        """Whether what the latest frame shows in a box was not there in most earlier ones."""
+        assert self._latest is not None
+        patches = self._patches(box[:4], [*self._views, self._latest])
+        return patches is not None and bool(np.mean(patches[:-1] @ patches[-1] < UNLIKE) >= 0.5)
+
+    def _patches(self, box: Array, views: list[tuple[float, Array]]) -> Array | None:
+        """A spot in each view, as unit rows whatever the exposure. None if it is too small."""
+        left, top, right, bottom = np.maximum(box * self._scale, 0).round().astype(int)
+        patches = np.array([view[top:bottom, left:right].ravel() for _, view in views], float)
+        if patches.shape[1] < 8:
+            return None
+        patches -= patches.mean(axis=1, keepdims=True)
+        patches /= np.linalg.norm(patches, axis=1, keepdims=True) + 1e-6
+        return patches
+
     def _holds(self, trail: Trail, now: float) -> bool:
         """Whether the trail stays on one spot, which looks the same before, during and after."""
         usual = np.median(trail.boxes, axis=0)
@@ -57,13 +73,9 @@ class Scenery:
             return False
         if np.mean(boxes.overlap(trail.boxes, usual) > 0.6) < 0.8:
             return False
-        left, top, right, bottom = np.maximum(usual * self._scale, 0).round().astype(int)
         times = np.array([seconds for seconds, _ in self._views])
-        patches = np.array([view[top:bottom, left:right].ravel() for _, view in self._views], float)
-        if patches.shape[1] < 8:
+        if (patches := self._patches(usual, self._views)) is None:
             return False
-        patches -= patches.mean(axis=1, keepdims=True)
-        patches /= np.linalg.norm(patches, axis=1, keepdims=True) + 1e-6
         during = np.abs(times - np.clip(times, trail.seconds[0], trail.seconds[-1])) <= self._every
         typical = np.median(patches[during] if during.any() else patches, axis=0)
         same = patches @ typical > ALIKE * max(float(np.linalg.norm(typical)), 0.9)

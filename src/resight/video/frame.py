@@ -49,6 +49,16 @@ class Frame:
         return image if size == image.size else image.resize(size, Image.Resampling.BILINEAR)
 
 
+class ArrayFrame(Frame):
+    def __init__(self, pixels: Array, seconds: float) -> None:
+        self._pixels, self.number, self.seconds = pixels, 1, seconds
+        self.height, self.width = pixels.shape[:2]
+
+    @property
+    def pixels(self) -> Array:
+        return self._pixels
+
+
 class PictureFrame(Frame):
     def __init__(self, image: Image.Image, number: int = 1, seconds: float = 0.0) -> None:
         self._image, self.number, self.seconds = image, number, seconds

@@ -14,7 +14,7 @@ from resight.video.tracks import Track, Trail, appearance
 LONGEST_GAP = 4.0
 """Seconds. Someone who is out of sight for longer gets a new track, for `link` to join."""
 LONGEST_OVERLAP = 0.4
-CUT_BELOW = 0.5
+CUT_BELOW = 0.45
 """A track is cut where what comes before is less like what comes after than this."""
 EVEN_ODDS = 0.5
 """The likeness that speaks neither for a join nor against it."""
@@ -61,8 +61,13 @@ class Likeness:
 
 def split(track: Track, likeness: Likeness) -> list[Track]:
     looks = track.looks
+    # The look at the very jump can show both people, so each cut is also tried without it.
     scores = [
-        likeness(appearance(looks[max(n - 3, 0) : n]), appearance(looks[n : n + 3]))
+        min(
+            likeness(appearance(looks[max(n - 3, 0) : n]), appearance(after))
+            for after in (looks[n : n + 3], looks[n + 1 : n + 4])
+            if after
+        )
         for n in range(1, len(looks))
     ]
     if min(scores, default=1) >= CUT_BELOW:

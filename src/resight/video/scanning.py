@@ -1,6 +1,6 @@
 """Where a detector looks: at the whole frame, and closer wherever people may be too small."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable
 from contextlib import closing
 from itertools import count, product
 from typing import NamedTuple
@@ -110,6 +110,7 @@ class Scanner:
     def __init__(self, detector: Detector, confidence: float) -> None:
         self.detector, self.confidence = detector, confidence
         self._found, self._searched, self._turn = NOBODY, -np.inf, count()
+        self._looked_at: Frame | None = None
 
     def moved(self, before: Frame, after: Frame) -> bool:
         """Whether someone may have moved. A clock that is printed on the picture is nobody."""
@@ -132,25 +133,34 @@ class Scanner:
     def scan(self, frames: Iterable[Frame]) -> Generator[tuple[Frame, Array, bool], None, None]:
         """Each frame, its boxes, and whether it differs from the one before."""
 
-        def with_changes() -> Iterator[tuple[Frame, Array]]:
-            looked_at = None
-            for frame in frames:
-                whole = np.array([[0, 0, frame.width, frame.height]])
-                patches = whole if looked_at is None else changes(looked_at, frame)
-                looked_at = frame if len(patches) else looked_at
-                yield frame, patches
-
         def look(job: tuple[Frame, Array]) -> tuple[Frame, Array, Array]:
             frame, patches = job
             return frame, patches, look_at_whole(self.detector, frame) if len(patches) else NOBODY
 
-        with closing(read_ahead(with_changes())) as jobs:
+        with closing(read_ahead((frame, self._changes(frame)) for frame in frames)) as jobs:
             for frame, patches, whole in thread_map(look, jobs, _threads(self.detector)):
                 if len(patches):
-                    windows = self._worth_a_close_look(frame, patches, whole)
-                    close = (look_closely(self.detector, frame, window) for window in windows)
-                    self._found = _joined(whole, close, self.confidence)
+                    self._look_closer(frame, patches, whole)
                 yield frame, self._found, len(patches) > 0
+
+    def look(self, frame: Frame) -> Array:
+        """`scan` for one frame, on the caller's thread."""
+        if len(patches := self._changes(frame)):
+            self._look_closer(frame, patches, look_at_whole(self.detector, frame))
+        return self._found
+
+    def _changes(self, frame: Frame) -> Array:
+        """The patches that differ from the last frame that was looked at."""
+        whole = np.array([[0, 0, frame.width, frame.height]])
+        patches = whole if self._looked_at is None else changes(self._looked_at, frame)
+        if len(patches):
+            self._looked_at = frame
+        return patches
+
+    def _look_closer(self, frame: Frame, patches: Array, whole: Array) -> None:
+        windows = self._worth_a_close_look(frame, patches, whole)
+        close = (look_closely(self.detector, frame, window) for window in windows)
+        self._found = _joined(whole, close, self.confidence)
 
     def _worth_a_close_look(self, frame: Frame, patches: Array, whole: Array) -> list[Window]:
         least, sure = least_height(self.detector, frame), whole[whole[:, 4] >= self.confidence]

@@ -75,3 +75,11 @@ class VideoSettings:
                     f"{option(name)} describes one video, and {videos} were given. "
                     "For several, give a folder of files that are named like the clips.",
                 )
+
+
+@dataclass(frozen=True)
+class CameraSettings(VideoSettings):
+    """With what a site file says of the video's camera."""
+
+    ignore: tuple[tuple[tuple[float, float], ...], ...] | None = None
+    """Polygons in which nobody is looked for."""

@@ -25,7 +25,8 @@ from resight.video.frame import Frame
 from resight.video.mot import BoxFile, read_mot
 from resight.video.recording import Recording
 from resight.video.scanning import Scanner
-from resight.video.settings import VideoSettings
+from resight.video.settings import CameraSettings
+from resight.video.site import Area, feet_inside, outside
 from resight.video.tracker import Tracker
 from resight.video.tracks import CROPS, Look, Track, Trail, qualities
 
@@ -38,6 +39,8 @@ class Progress(NamedTuple):
     """Those that are now finished."""
     settled: float
     """Every track that begins before this second has been given out."""
+    size: tuple[int, int] | None = None
+    """The frames' width and height."""
 
 
 class Tools(NamedTuple):
@@ -56,20 +59,20 @@ def open_recording(path: str, rate: float | None = None) -> Recording:
 
 
 def tracks_of(
-    video: Recording, settings: VideoSettings, tools: Tools, since: float = 0
+    video: Recording, settings: CameraSettings, tools: Tools, since: float = 0
 ) -> Generator[Progress, None, None]:
     """The tracks from a time on, each soon after it ends, so that memory stays level."""
     if path := settings.tracks or settings.detections:
         size = video.size()
         table = read_mot(Path(path), size, settings)
         if table.tracks is not None:
-            yield from _given(video, table, size, tools)
+            yield from _given(video, table, size, tools, settings.ignore)
         else:
             tracker = Tracker(settings.confidence or FILE_CONFIDENCE, pauses=False)
             pace = _pace(video, settings.fps or FILE_FPS)
             given = _detections(video, table, pace.frames, since)
             follower = Follower(tools.embed, tools.pool, tracker, pace, bool(settings.keep_still))
-            yield from _followed(video, given, follower, tools)
+            yield from _followed(video, given, follower, tools, settings.ignore)
         if len(table.frames) and table.frames[-1] > video.length:
             require(
                 table.frames[0] <= video.length,
@@ -85,7 +88,7 @@ def tracks_of(
     frames = video.sample(most if pace.frames == 1 else 1 / pace.seconds, since, scanner.moved)
     follower = Follower(tools.embed, tools.pool, tracker, pace, bool(settings.keep_still))
     with closing(scanner.scan(frames)) as seen:  # its threads must end before the file is closed
-        yield from _followed(video, seen, follower, tools)
+        yield from _followed(video, seen, follower, tools, settings.ignore)
 
 
 def _pace(video: Recording, fps: float) -> Pace:
@@ -95,11 +98,17 @@ def _pace(video: Recording, fps: float) -> Pace:
 
 
 def _followed(
-    video: Recording, seen: Iterable[tuple[Frame, Array, bool]], follower: Follower, tools: Tools
+    video: Recording,
+    seen: Iterable[tuple[Frame, Array, bool]],
+    follower: Follower,
+    tools: Tools,
+    ignore: tuple[Area, ...] | None,
 ) -> Iterator[Progress]:
     for frame, rows, changed in seen:
         tools.advance(frame.number)
-        yield Progress(follower.update(frame, rows, changed), follower.settled)
+        size = frame.width, frame.height
+        rows = outside(rows, ignore, size)
+        yield Progress(follower.update(frame, rows, changed), follower.settled, size)
     yield Progress(follower.finish(video.length, video.seconds), follower.settled)
     if follower.fixtures:
         note(
@@ -126,7 +135,11 @@ def _detections(
 
 
 def _given(
-    video: Recording, table: BoxFile, size: tuple[int, int], tools: Tools
+    video: Recording,
+    table: BoxFile,
+    size: tuple[int, int],
+    tools: Tools,
+    ignore: tuple[Area, ...] | None,
 ) -> Iterator[Progress]:
     """Only the frames that give a track one of its crops are decoded."""
     assert table.tracks is not None
@@ -136,6 +149,8 @@ def _given(
         worth[rows] = qualities(table.boxes[rows], width, height)
     inside = boxes.shared_area(table.boxes.round(), np.array([0, 0, width, height])) > 0
     inside &= table.frames <= (_count_frames(video.path) if len(table.frames) else 0)
+    for area in ignore or ():
+        inside &= ~feet_inside(table.boxes, area, size)
     members, wanted = defaultdict(list), defaultdict(list)
     for row in np.flatnonzero(inside).tolist():
         members[int(table.tracks[row])].append(row)
@@ -165,7 +180,7 @@ def _given(
                 job = tools.embed, frame.seconds, float(worth[row]), crop
                 looks[track].append(tools.pool.submit(look_at, *job))
         yield Progress(list(finished(frame.number - 1)), 0)
-    yield Progress(list(finished(2**31)), video.seconds)
+    yield Progress(list(finished(2**31)), video.seconds, size)
 
 
 def _count_frames(path: str) -> int:

@@ -1,0 +1,76 @@
+"""Reading recordings on a Ray cluster. The gallery is written only by the process that asks."""
+
+import logging
+import os
+from collections.abc import Callable, Generator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+from resight.base.errors import ResightError, first_line, require_extra
+from resight.base.threads import keep_to
+from resight.gallery.reading import Step, Task, read_tracks
+from resight.inference.embedder import Embedder
+
+RETRIES = 3
+"""How often a recording is begun again after its worker or its node has died."""
+
+
+class Cluster:
+    def __init__(self, address: str, embedder: Embedder) -> None:
+        require_extra("ray", "ray")
+        import ray
+
+        self._ray, self._is_own = ray, not ray.is_initialized()
+        if self._is_own:
+            try:
+                ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+            except Exception as error:  # gRPC's and Ray's errors share no class
+                raise ResightError(f"Cannot reach Ray at {address}: {first_line(error)}") from None
+        self._model = ray.put(embedder.portable_model())
+        self._read = ray.remote(num_cpus=1, max_retries=RETRIES)(_read_whole)
+        self.cores = max(1, int(ray.cluster_resources().get("CPU", 1)))
+
+    def read_tracks(
+        self, task: Task, reached: Callable[[float], None]
+    ) -> Generator[Step, None, None]:
+        # In a tuple, so that a worker fetches the model once and not with every recording.
+        pending = self._read.remote(task, (self._model,))
+        try:
+            while not self._ray.wait([pending], timeout=0.5)[0]:
+                reached(0)
+        except KeyboardInterrupt:
+            self._ray.cancel(pending, force=True)
+            raise
+        result = self._ray.get(pending)
+        if isinstance(result, Exception):
+            raise result
+        yield result
+
+    def close(self) -> None:
+        if self._is_own:
+            self._ray.shutdown()
+
+
+def _read_whole(task: Task, model: tuple[Any]) -> Step | Exception:
+    """The tracks go back all at once, so that a worker's death leaves nothing half done."""
+    if not os.path.exists(task.path):
+        return FileNotFoundError(0, "a node of the cluster does not have it at this path")
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            tracks, unchanged = [], []
+            for step in read_tracks(task, _embedder(*model), pool, lambda share: None):
+                tracks += step.tracks
+                unchanged += step.unchanged
+    except ResightError as error:
+        return error
+    return replace(step, tracks=tracks, unchanged=unchanged)
+
+
+@lru_cache(maxsize=1)
+def _embedder(model: Any) -> Embedder:
+    import ray
+
+    keep_to(1)
+    return Embedder(ray.get(model), "cpu")
