@@ -8,6 +8,7 @@ import pytest
 from hypothesis import settings
 
 os.environ["OMP_NUM_THREADS"] = "1"  # a core for each of the two workers
+os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # which keeps Ray on loopback, on Linux too
 
 import resight
 from resight.cli.main import main

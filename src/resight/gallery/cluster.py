@@ -2,6 +2,8 @@
 
 import logging
 import os
+import re
+import socket
 from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -25,6 +27,7 @@ class Cluster:
         self._ray, self._is_own = ray, not ray.is_initialized()
         if self._is_own:
             try:
+                _knock(address, ray.util.get_node_ip_address)
                 ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
             except Exception as error:  # gRPC's and Ray's errors share no class
                 raise ResightError(f"Cannot reach Ray at {address}: {first_line(error)}") from None
@@ -51,6 +54,18 @@ class Cluster:
     def close(self) -> None:
         if self._is_own:
             self._ray.shutdown()
+
+
+def _knock(address: str, own_address: Callable[[], str]) -> None:
+    """Ray itself would try for many minutes. It takes localhost for this machine's address."""
+    if found := re.fullmatch(r"([\w.-]+):(\d+)", address):
+        host = own_address() if found[1] in ("localhost", "127.0.0.1") else found[1]
+        try:
+            socket.create_connection((host, int(found[2])), timeout=10).close()
+        except OSError as error:
+            raise OSError(
+                f"{host}:{found[2]} does not answer ({error.strerror or error})."
+            ) from None
 
 
 def _read_whole(task: Task, model: tuple[Any]) -> Step | Exception:

@@ -128,11 +128,11 @@ class Camera:
             if (earlier := stay.told) in self._present and earlier != person:  # merged elsewhere
                 self._present.setdefault(person, self._present[earlier])
                 del self._present[earlier]
-            stay.told = person
+            stay.told, since = person, spotter.end_wait(track) or stay.scene.began + stay.start
             if person not in self._present:
                 self._present[person] = _Present(frame.seconds, frame.seconds)
                 kind: Kind = "recognised" if stay.match else "arrived"
-                name, waited = identifier.name(person), time.time() - spotter.since(track)
+                name, waited = identifier.name(person), time.time() - since
                 self.shared.report(
                     Event(kind, frame.seconds, self.name, person, name, round(waited, 2))
                 )

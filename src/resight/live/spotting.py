@@ -21,7 +21,7 @@ MOVED = 0.6
 @dataclass
 class _Candidate:
     first: Array
-    since: float
+    since: float | None
     sure: int = 0
     is_person: bool = False
 
@@ -36,9 +36,11 @@ class Spotter:
         self._scenery, self._ignore, self._keep_still = Scenery(), ignore, keep_still
         self._candidates: dict[int, _Candidate] = {}
 
-    def since(self, track: int) -> float:
-        """When a track's first box was seen."""
-        return self._candidates[track].since
+    def end_wait(self, track: int) -> float | None:
+        """When the track's first box was seen, if it has not had an id before."""
+        own = self._candidates[track]
+        since, own.since = own.since, None
+        return since
 
     def update(self, frame: Frame) -> tuple[Array, list[int]]:
         size = frame.width, frame.height
