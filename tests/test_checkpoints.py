@@ -64,6 +64,8 @@ def test_torchreid(tmp_path, paths, has_neck):
     torch.save(saved, file := tmp_path / "model.pth.tar-60")
     with pytest.raises(ResightError, match="does not say what size"):
         resight.convert(file, tmp_path / "m")
+    with pytest.raises(ResightError, match="Leave out input"):
+        resight.convert(file, tmp_path / "m", size=(96, 32), input="rgb-255")
     model = resight.convert(file, tmp_path / "m", size=(96, 32))
     assert_same(model, paths, network(images(paths, Image.Resampling.BILINEAR)))
 

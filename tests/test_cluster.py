@@ -2,6 +2,7 @@
 
 import glob
 import os
+import pickle
 import signal
 import threading
 from pathlib import Path
@@ -12,6 +13,7 @@ from ray.cluster_utils import Cluster
 from scenes import abreast, film
 
 from resight import Gallery
+from resight.video.recording import UnreadableVideo
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +55,11 @@ def test_a_cluster_that_is_not_there_is_refused(tmp_path, cli):
     video = film(tmp_path / "v.mp4", abreast([0]), 1)
     with pytest.raises(SystemExit, match=r"Cannot reach Ray at 127\.0\.0\.1:1.*does not answer"):
         cli("index", video, "--gallery", tmp_path / "g", "--ray", "127.0.0.1:1")
+
+
+def test_a_workers_refusal_comes_back_whole():
+    error = pickle.loads(pickle.dumps(UnreadableVideo("v.mp4", "it is cut off")))
+    assert (str(error), error.reason) == ("Cannot read v.mp4: it is cut off.", "it is cut off")
 
 
 def test_two_nodes_give_what_one_process_does_though_a_worker_dies(

@@ -4,11 +4,13 @@ import shutil
 
 import numpy as np
 import pytest
+from scenes import clip
 
 import resight
 from resight import Gallery
 from resight.metrics.fitting import fit_correction
 from resight.metrics.neighbours import unit
+from resight.spec.correction import Correction
 
 NO_PAIRS = np.empty((0, 2), int)
 
@@ -37,8 +39,8 @@ def gain(pool, **world):
 
 
 def test_cameras_are_evened_out_and_poses_shrunk():
-    gained, account = gain((200, 3), look=0.8, pose=0.3)
-    assert gained > 0.04 and "Evened out 2 camera(s). Whitened" in account
+    gained, account = gain((200, 3), look=1.2, pose=0.2)
+    assert gained > 0.08 and "Evened out 2 camera(s). Whitened" in account
 
 
 @pytest.mark.parametrize(
@@ -69,6 +71,30 @@ def test_a_correction_can_be_undone():
     cameras[:5] = None, "other", None, "b", "a"
     restored = correction.undo(correction.apply(vectors, cameras), cameras)
     np.testing.assert_allclose(restored, vectors, atol=1e-4)
+
+
+def test_a_tracks_stored_vector_is_corrected_as_its_crops_are(tmp_path, embedder):
+    gallery = Gallery(tmp_path / "g", embedder)
+    clip(tmp_path / "v.mp4", range(4), 30)
+    gallery.add(tmp_path / "v.mp4", camera="a")
+    ids = [entry.id for entry in gallery.entries()]
+    plain = gallery.vectors(ids)
+    centres = np.stack([0.8 * plain.mean(axis=0)] * 2)
+    gallery.move(embedder.model.corrected(Correction(("a",), centres)))
+    fresh = gallery.embedder.embed_groups(list(map(gallery.crops(ids).get, ids)), ["a"] * 4)
+    assert np.vecdot(gallery.vectors(ids), fresh).min() > 0.98 > np.vecdot(plain, fresh).max()
+    gallery.move(embedder)
+    assert np.vecdot(gallery.vectors(ids), plain).min() > 0.9999
+
+
+def test_weaker_evidence_leaves_an_earlier_correction(tmp_path, small_model, people):
+    model = resight.read_model(small_model)
+    size = model.dimensions
+    model = model.corrected(Correction((), np.zeros((1, size), "f4"), 2 * np.eye(size, dtype="f4")))
+    file = model.save(tmp_path / "mine")
+    assert resight.adapt(people, tmp_path / "m", file, quick=True).model.is_same(model)
+    with pytest.raises(resight.ResightError, match="the model to start from"):
+        resight.adapt(people, file, f"{file}+compact", quick=True)
 
 
 def test_a_gallery_adapts_without_embedding_again(tmp_path, small_model, cli, embedded):

@@ -2,6 +2,7 @@
 
 import runpy
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
@@ -174,6 +175,7 @@ def test_exclusive_cameras_never_show_one_person_at_once(tmp_path, model):
             here = last(play(identifier, row([0], 0, 9), seconds, seconds + 0.1))
             there = last(play(identifier, row([0], 0, 9), seconds, seconds + 0.1, "hall"))
     assert len({*here, *there} - {None}) == 2
+    assert resight.report(tmp_path / "site").people == 2
 
 
 def test_another_writer_holds_nothing_up(identifier, tmp_path, monkeypatch):
@@ -182,6 +184,37 @@ def test_another_writer_holds_nothing_up(identifier, tmp_path, monkeypatch):
     with sole_writer(tmp_path / "site"):
         assert last(play(identifier, row([0, 1], 20, 30), 20, 24)) == [known, None]
     assert None not in last(play(identifier, row([0, 1], 20, 30), 24, 25))
+
+
+def test_someone_forgotten_before_they_are_stored_stays_out(identifier, tmp_path, monkeypatch):
+    monkeypatch.setattr(roster, "WAIT", 0)
+    (known,) = last(play(identifier, row([0], 0, 3), 0, 9))
+    with sole_writer(tmp_path / "site"):
+        assert last(play(identifier, row([0], 20, 30), 20, 23)) == [known]
+    Gallery(tmp_path / "site").forget(known)
+    assert last(play(identifier, row([0], 20, 30), 23, 25)) == [None]
+    identifier.close()
+    assert len(identifier.gallery) == 0
+
+
+def test_a_long_reader_and_expiring_entries_hold_nothing_up(tmp_path, model, monkeypatch):
+    site = Gallery(tmp_path / "site", model)
+    with Identifier(site) as identifier:
+        play(identifier, row([0], 0, 3), 0, 3)
+    site.retain("1000w")
+    with Identifier(site) as identifier, site.store.reading() as db:
+        db.value("SELECT count(*) FROM entries")
+        monkeypatch.setattr(time, "time", lambda: NOON + 1000 * 7 * 86_400 + 50)
+        assert None not in last(play(identifier, row([1], 100, 103), 100, 103))
+        assert len(site) == 1
+
+
+def test_times_ahead_of_the_clock_outlive_a_restart(tmp_path, model):
+    found = []
+    for start in (2e9, 2e9 + 60):
+        with Identifier(tmp_path / "site", model) as identifier:
+            found += last(play(identifier, row([0], start, start + 3), start, start + 3))
+    assert found[0] and found[0] == found[1]
 
 
 def test_boxes_that_say_nothing_and_mistakes(identifier):

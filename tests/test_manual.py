@@ -83,6 +83,9 @@ def test_commands_run(page, stage, small_model, detector, tmp_path, monkeypatch,
         monkeypatch.setitem(named.NAMED, "intel-0277", named.NAMED["compact"])
         resnet = timm.create_model("resnet18", pretrained=False, num_classes=0)
         torch.save({"state_dict": resnet.state_dict()}, "model.pth.tar-60")
+    if page.name == "live.md":
+        site = re.search(r"```toml\n(.*?)```", page.read_text(encoding="utf-8"), re.S)[1]
+        Path("site.toml").write_text(site)
     if page.name == "people.md":
         resight.Gallery("site").add(["door.mp4", "hall.mp4"])
 
@@ -92,6 +95,8 @@ def test_commands_run(page, stage, small_model, detector, tmp_path, monkeypatch,
         extra += " --port 0" * (words[0] == "serve")
         if words[:2] == ["train", "general"]:
             extra = extra.replace("test_resnet", "test_vit") + " --model.dimensions 32"
+        if words[0] == "watch":  # files stand in for the cameras
+            words = [re.sub(r"=\w+://.*", f"={w.partition('=')[0]}.mp4", w) for w in words]
         shortened = extra.split()
         own = [
             w

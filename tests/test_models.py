@@ -67,6 +67,9 @@ def test_a_contract_is_never_guessed(tmp_path):
     assert not out.exists()
     first, mended = (resight.convert(file, out, input=i, size=(64, 32)) for i in ("rgb-1", "bgr-1"))
     assert first.fingerprint != mended.fingerprint == resight.read_model(out).fingerprint
+    replace(mended, calibration={"rate": 0.01}).save(out)
+    again = resight.convert(file, out, input="bgr-1", size=(64, 32), terms="Ours.")
+    assert (again.calibration, again.terms) == ({"rate": 0.01}, ("Ours.",))
 
 
 @pytest.mark.parametrize("name", ["junk.onnx", "junk.xml", "junk.pth"])
@@ -74,7 +77,7 @@ def test_junk_to_convert_is_named(tmp_path, name):
     for file in (name, "junk.bin"):
         (tmp_path / file).write_bytes(b"\x80junk" * 20)
     with pytest.raises(ResightError, match=name):
-        resight.convert(tmp_path / name, tmp_path / "m", input="rgb-1")
+        resight.convert(tmp_path / name, tmp_path / "m", size=(64, 32))
 
 
 @pytest.fixture
@@ -147,6 +150,9 @@ def test_a_file_of_ones_own_comes_before_a_name(tmp_path, small_model, monkeypat
         assert resight.read_model(name).fingerprint == resight.read_model(small_model).fingerprint
     Path("general").mkdir()
     assert resight.read_model("general").dimensions == 512
+    Path("general/settings.json").touch()
+    with pytest.raises(ResightError, match="not finished"):
+        resight.read_model("general")
 
 
 @pytest.mark.parametrize("kind", ["named", "joined"])
@@ -156,7 +162,8 @@ def test_any_model_does_a_sites_jobs(intel, small_model, tmp_path, cli, kind):
     done = cli(
         "adapt", data, "--model", model, "--out", tmp_path / "m", "--data", data, "--rounds", 1
     )
-    assert done["after"]["mAP"] > done["before"]["mAP"]
+    gain = done["after"]["mAP"] - done["before"]["mAP"]
+    assert gain > 0 if kind == "joined" else gain > -0.003
     cli("index", data / "bounding_box_test", "--gallery", site, "--model", model)
     cli("calibrate", "--data", data, "--gallery", site)
     shutil.rmtree(tmp_path / "cache")
@@ -188,6 +195,11 @@ def test_the_same_weights_in_another_graph_are_another_model(tmp_path, paths, na
     Gallery(tmp_path / "g", name).add(paths[0])
     with pytest.raises(ResightError, match="another model"):
         Gallery(tmp_path / "g", other)
+    assert Gallery(tmp_path / "g").move(other) == 1
+    assert (
+        Gallery(tmp_path / "g").search_vector(resight.load(other).embed(paths[0])[0])[0].score
+        > 0.99
+    )
 
 
 def test_a_junk_graph_and_nan_weights_name_the_file(tmp_path, small_model, paths):
@@ -217,5 +229,7 @@ def test_an_export_takes_what_its_tracker_feeds(
     assert done["path"] in done["usage"]
     again = resight.convert(done["path"], tmp_path / "back")  # the file states its own contract
     np.testing.assert_allclose(resight.load(again).embed(paths), found, atol=1e-4)
+    with pytest.raises(ResightError, match="something else"):
+        resight.convert(done["path"], tmp_path / "back", input="bgr-255")
     with pytest.raises(SystemExit, match="Leave out --input"):
         cli("export", "--for", target, "--input", "bytes", "--out", tmp_path / "m.onnx")

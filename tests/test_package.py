@@ -58,7 +58,9 @@ assert "torch" not in sys.modules and os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 def test_the_light_install_does_a_sites_jobs(tmp_path, small_model, python):
     script = f"""
 import runpy, sys
-sys.modules.update(dict.fromkeys(["torch", "timm", "onnxscript", "transformers"]))
+from importlib.machinery import PathFinder
+find, absent = PathFinder.find_spec, ("torch", "timm", "onnxscript", "transformers")
+PathFinder.find_spec = lambda name, *rest: None if name in absent else find(name, *rest)
 sys.path.insert(0, {str(ROOT / "tests")!r})
 runpy.run_module("light")
 """

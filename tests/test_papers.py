@@ -72,7 +72,7 @@ def test_a_row_that_finishes_elsewhere_meanwhile_is_shown(people, tmp_path, monk
 
 @pytest.mark.parametrize("backbone", ["resnext26ts", "vit_tiny_patch16_224", "no_such_net"])
 def test_unsuitable_backbones_are_refused(tiny, backbone):
-    with pytest.raises(ResightError, match=r"need a ResNet|timm has no model"):
+    with pytest.raises(ResightError, match=r"need a ResNet|timm has no model|no attention block"):
         resight.info(tiny("sr-resnet50", **{"model.backbone": backbone}))
 
 

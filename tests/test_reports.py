@@ -9,8 +9,11 @@ from scenes import Walk, film, track_file
 
 import resight
 from resight import Gallery, ResightError
+from resight.reports import attendance
+from resight.reports.day import periods
 from resight.video.site import read_site
 
+NOON = 1_799_064_000
 SITE = """
 gallery = "site"
 
@@ -100,10 +103,24 @@ def test_the_other_thresholds_show_how_sure_the_count_is(day):
 
 def test_a_glimpse_beside_someone_is_only_in_the_stricter_count(tmp_path):
     walks = [Walk(0, 0, 12, 20, 10), Walk(1, 4, 5, 300, 10), Walk(2, 13, 14, 300, 10)]
+    walks += [Walk(3, 7, 9, 380, -100)]  # brief too, but walking by
     track_file(tmp_path / "v.txt", walks, 15)
     Gallery(tmp_path / "g").add(film(tmp_path / "v.mp4", walks, 15))
     done = resight.report(tmp_path / "g", tmp_path / "r.html")
-    assert (done.people, done.stricter, done.glimpses, done.untimed_visits) == (2, 3, 1, 2)
+    assert (done.people, done.stricter, done.glimpses, done.untimed_visits) == (3, 4, 1, 3)
+
+
+def test_routes_and_periods_where_views_overlap():
+    def stop(camera, start, seconds):
+        return attendance.Stop("p", None, camera, NOON + start, seconds, [], None)
+
+    stops = [stop("a", 0, 100), stop("b", 10, 10), stop("c", 105, 15)]
+    assert [astuple(each)[:5] for each in attendance.routes([stops])] == [
+        ("a", "b", 1, 1, 0),
+        ("a", "c", 1, 1, 5),
+    ]
+    step, found = periods(stops)
+    assert (step, len(found)) == (5, 24)
 
 
 def test_mistakes(day):

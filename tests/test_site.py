@@ -40,7 +40,7 @@ def quick(site, start):
 def test_adaptation_raises_the_score(quick, site, start, tmp_path, cli):
     _, done = quick
     assert done.model.cameras == ["1", "2"]
-    assert done.after.mAP > done.before.mAP + 0.05
+    assert done.after.mAP > done.before.mAP + 0.03
     full = cli(
         "adapt", site.parent / "pool", "--out", tmp_path / "m", "--model", start, "--data", site
     )

@@ -139,11 +139,17 @@ def test_a_recorder_that_rotates_its_files(site, tmp_path, detector):
 def test_an_interrupted_new_tracking_leaves_the_old_tracks(site, tmp_path, detector, monkeypatch):
     path = film(tmp_path / "v.mp4", WALKS, 6)
     named(site, path, detector=detector)
-    before = site.entries()
+    before, take = site.entries(), Run.take
+
+    def stopped_at_the_end(self, step):
+        if step.is_last:
+            raise KeyboardInterrupt
+        take(self, step)
+
     film(path, WALKS, 10, crf=30)
     monkeypatch.setattr("resight.gallery.run.COMMIT_SECONDS", 0)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Run, "finish", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        patch.setattr(Run, "take", stopped_at_the_end)
         site.add(path)
     assert site.entries() == before
     assert (site.add(path).tracks, len(site), len(site.entries(Filter("Ada")))) == (3, 3, 1)

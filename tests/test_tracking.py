@@ -149,9 +149,9 @@ def test_an_interrupted_video_goes_on_from_where_it_was(tmp_path, index, monkeyp
     walks = [Walk(n % 3, 8 * n, 8 * n + 3, 5, 100) for n in range(6)]
     path, take, seen = film(tmp_path / "v.mp4", walks, 46, g=20), run.Run.take, []
 
-    def failing(self, progress, video):
+    def failing(self, progress):
         seen.append(progress.settled)
-        take(self, progress, video)
+        take(self, progress)
         if progress.settled > 30:
             raise KeyboardInterrupt
 

@@ -138,10 +138,12 @@ def test_nan_stops_the_run_and_keeps_the_checkpoint(tmp_path, people, tiny):
 
 
 def test_fine_tuning_and_distilling_inherit_terms(tmp_path, people, tiny):
-    built_in = str(resight.read_model().save(tmp_path / "start.safetensors"))
+    built_in = "compact"
     tuned = resight.train(tiny(epochs=0.1, lr=1e-6), people, tmp_path / "tuned", init=built_in)
     name = "backbone.layer4.1.conv2.weight"
-    np.testing.assert_allclose(tuned.weights[name], resight.read_model().weights[name], atol=1e-5)
+    np.testing.assert_allclose(
+        tuned.weights[name], resight.read_model(built_in).weights[name], atol=1e-5
+    )
     pupil = resight.train(tiny("compact", epochs=0.1), people, tmp_path / "pupil", teacher=built_in)
     assert tuned.terms == pupil.terms == ("Research use only: trained on Market-1501.",)
 

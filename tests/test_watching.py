@@ -10,9 +10,11 @@ import time
 from contextlib import closing
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
+import av
 import pytest
 from cameras import Camera
 from fastapi.testclient import TestClient
+from PIL import Image
 from scenes import Walk, film
 
 import resight
@@ -20,6 +22,7 @@ from resight import Gallery, ResightError
 from resight.cli.main import main
 from resight.live import camera, stream
 from resight.live.spotting import Spotter
+from resight.video.decoder import DecodedFrame
 from resight.web.app import create_app
 
 TWO = [Walk(0, 0.5, 900, 20, 3), Walk(1, 0.5, 900, 200, 3)]
@@ -89,6 +92,14 @@ def test_a_camera_that_changes_size_while_the_page_is_used(watching, tmp_path):
         door.walks = []
         assert {event.name for event in until(events, "left", "left")} == {"Ada", None}
     assert len(Gallery(tmp_path / "site").people()) == 2
+
+
+def test_a_frame_with_an_odd_colour_space_is_read():
+    decoded = av.VideoFrame.from_image(Image.new("RGB", (64, 48), "grey")).reformat(
+        format="yuv420p"
+    )
+    decoded.colorspace = 77
+    assert abs(DecodedFrame(decoded, 1, 0, 0, 1).pixels.mean() - 128) < 3
 
 
 def test_hls(watching, tmp_path):

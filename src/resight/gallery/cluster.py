@@ -4,8 +4,10 @@ import logging
 import os
 import re
 import socket
+import sys
 from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, redirect_stdout
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -24,13 +26,16 @@ class Cluster:
         require_extra("ray", "ray")
         import ray
 
-        self._ray, self._is_own = ray, not ray.is_initialized()
-        if self._is_own:
+        self._ray, self._cleanup = ray, ExitStack()
+        if not ray.is_initialized():
             try:
                 _knock(address, ray.util.get_node_ip_address)
                 ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
             except Exception as error:  # gRPC's and Ray's errors share no class
                 raise ResightError(f"Cannot reach Ray at {address}: {first_line(error)}") from None
+            # Ray tells of a dead worker on standard output, which is for results.
+            self._cleanup.enter_context(redirect_stdout(sys.stderr))
+            self._cleanup.callback(ray.shutdown)
         self._model = ray.put(embedder.portable_model())
         self._read = ray.remote(num_cpus=1, max_retries=RETRIES)(_read_whole)
         self.cores = max(1, int(ray.cluster_resources().get("CPU", 1)))
@@ -52,8 +57,7 @@ class Cluster:
         yield result
 
     def close(self) -> None:
-        if self._is_own:
-            self._ray.shutdown()
+        self._cleanup.close()
 
 
 def _knock(address: str, own_address: Callable[[], str]) -> None:

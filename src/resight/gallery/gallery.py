@@ -36,7 +36,7 @@ from resight.gallery.searching import Matches, Searcher
 from resight.gallery.sources import Added
 from resight.gallery.store import Session, Store
 from resight.gallery.summary import summarise
-from resight.inference.embedder import Camera, Embedder, load
+from resight.inference.embedder import Camera, Embedder, agree, load
 from resight.metrics.thresholds import Calibration
 from resight.spec.finding import ModelSource, read_model
 from resight.video.settings import VideoSettings
@@ -66,7 +66,7 @@ class Gallery:
             own = self.store.setting("model")
             require(
                 self._embedder.model.fingerprint == own
-                and self._embedder.model.is_same(read_model(self.store.model_path(own))),
+                and agree(self._embedder.model, read_model(self.store.model_path(own))),
                 f"The gallery {folder} was made with another model, and their vectors cannot be "
                 f"compared. Leave out {option('model')}, or move it: resight index --gallery "
                 f"{folder} --model MODEL --move",
@@ -161,6 +161,8 @@ class Gallery:
         processes.on_lead(self.create)
         if site:
             processes.on_lead(lambda: self.set_zones(place.zones()))
+        if place.exclusive:
+            processes.on_lead(lambda: self.set_link_rules(exclusive=True))
         if found.pictures:
             add_pictures(self.store, embedder, found.pictures, added)
         own = Added()
@@ -335,6 +337,12 @@ class Gallery:
         else:
             note(f"The threshold is {done.threshold:.3f}. It rests on {done.basis}.")
         return done
+
+    def set_link_rules(self, exclusive: bool, within: float | None = None) -> None:
+        """Let `link_pending` keep to these from now on. The guesses so far stay."""
+        rules = ({"exclusive": True} if exclusive else {}) | ({"within": within} if within else {})
+        with self.store.writing() as db:
+            db.set(linked=(db.setting("linked") or {}) | rules)
 
     def link_pending(self, everything: bool = False) -> None:
         """`link` under the rules of its last run, if any track has no person yet.

@@ -25,7 +25,7 @@ from resight.gallery import identity
 from resight.gallery.manifest import FORMAT, is_gallery, read_manifest, write_manifest
 from resight.gallery.sources import Found
 from resight.gallery.store import DATA, NewEntry, Session, Store, StoreError, start_afresh
-from resight.video.settings import VideoSettings
+from resight.video.settings import CameraSettings
 from resight.video.tracks import Trail
 
 
@@ -147,7 +147,7 @@ def _seal_videos(db: Session) -> None:
         with suppress(ImportError, OSError, ResightError):  # its length, if that can be known
             from resight.gallery import clips
 
-            clip = clips.describe(Found(path, path, None, None), VideoSettings()).with_content()
+            clip = clips.describe(Found(path, path, None, None), CameraSettings()).with_content()
             if clip.content == content:
                 clips.remember_footage(db, source, clip)
 

@@ -1,6 +1,7 @@
 """Embedding stored crops again: with another model, or for another camera."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,10 +11,11 @@ from resight.base.types import Array
 from resight.gallery.catalogue import LISTED, listed
 from resight.gallery.sources import Source, entries_of
 from resight.gallery.store import Session, Store
-from resight.inference.embedder import Embedder
+from resight.inference.embedder import Embedder, agree
 from resight.metrics.neighbours import unit
 from resight.spec.correction import Correction
 from resight.spec.finding import read_model
+from resight.spec.model import Trained
 
 
 def pooled(vectors: Array) -> tuple[Array, float | None]:
@@ -39,10 +41,22 @@ def _embed_again(db: Session, embedder: Embedder, numbers: Sequence[int]) -> Arr
 def _corrected_anew(
     db: Session, old: Correction | None, new: Correction | None, stored: Array, numbers: list[int]
 ) -> Array:
-    query = f"SELECT number, camera FROM entries WHERE number IN {LISTED}"
-    cameras = list(map(dict(db.rows(query, listed(numbers))).get, numbers))
-    plain = old.undo(stored[numbers], cameras) if old else stored[numbers]
-    return new.apply(plain, cameras) if new else plain
+    """A track's vector is a mean of its crops', whose length follows from its steadiness."""
+    query = f"""SELECT camera, json_array_length(sizes), coalesce(1 - steadiness, 0) FROM entries
+                WHERE number IN {LISTED} ORDER BY number"""
+    cameras, crops, wobbles = zip(*db.rows(query, listed(numbers)))
+    vectors, wobble, share = stored[numbers], np.array(wobbles), 1 - 1 / np.maximum(crops, 1)
+    if old:
+        wobble *= old.shrinkage(old.undo(vectors, cameras), cameras)
+    lengths = np.sqrt(np.clip(1 - share * wobble, 0.01, 1))
+    if old:
+        vectors = old.undo(vectors, cameras, lengths)
+    if new:
+        wobble /= new.shrinkage(vectors, cameras)
+        vectors = new.apply(lengths[:, None] * vectors, cameras)
+    statement = "UPDATE entries SET steadiness = ? WHERE number = ? AND steadiness NOT NULL"
+    db.run_each(statement, zip(np.maximum(1 - wobble, 0).tolist(), numbers))
+    return vectors
 
 
 def set_camera(db: Session, embedder: Embedder, source: Source, camera: str | None) -> None:
@@ -57,6 +71,11 @@ def set_camera(db: Session, embedder: Embedder, source: Source, camera: str | No
 
 def move(store: Store, embedder: Embedder) -> int:
     """Give every entry another model's vector. Until that is done, the old one stays in use."""
+    own = embedder.model
+    if isinstance(own, Trained) and own.fingerprint == store.setting("model"):
+        stored_model = read_model(store.model_path(own.fingerprint))
+        if not agree(own, stored_model):  # the fingerprints of format 1 leave the graph out
+            embedder = Embedder(replace(own, known_by_graph=True), embedder.device)
     model = embedder.model.fingerprint
     with store.writing() as db:
         if db.setting("model") == model:

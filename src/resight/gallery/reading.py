@@ -60,7 +60,7 @@ def read_tracks(
         tools = Tools(
             partial(embedder.embed_on_one_core, camera=task.camera),
             pool,
-            embedder.device,
+            embedder.wanted_device,
             lambda number: reached(number / video.expected if video.expected else 0),
             is_stored,
         )

@@ -10,7 +10,7 @@ import shutil
 import sqlite3
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -33,6 +33,10 @@ DATA = "store"
 
 class StoreError(ResightError):
     """The gallery itself cannot be read or written, so no other input would fare better."""
+
+
+class StillRead(StoreError):
+    """A reader keeps what was removed from being erased."""
 
 
 @dataclass
@@ -160,13 +164,19 @@ class Store:
 
     @contextmanager
     def writing(self, fingerprint: str | None = None, wait: float = 3600) -> Iterator[Session]:
-        """Take turns with other writers. `fingerprint` is the model behind any new vectors."""
+        """Take turns with other writers. `fingerprint` is the model behind any new vectors.
+
+        A writer that would `wait` under a minute waits no longer for readers either, and leaves
+        what it cannot erase to the next.
+        """
         self.require()
         with self.locked(wait), closing(Session(self.folder / DATA)) as db:
             db.execute("PRAGMA foreign_keys = ON")
             db.execute("PRAGMA secure_delete = ON")
             db.execute("PRAGMA cache_size = -200000")
-            self._sweep(db)
+            excused = suppress(StillRead) if wait < 60 else nullcontext()
+            with excused:
+                self._sweep(db, wait)
             if fingerprint not in (None, db.setting("model")):
                 raise StoreError(f"{self.folder} moved to another model. Run the command again.")
             db.execute("BEGIN IMMEDIATE")
@@ -174,7 +184,8 @@ class Store:
             self._upkeep(db)
             db.set(generation=db.setting("generation") + 1)
             db.execute("COMMIT")
-            self._sweep(db)
+            with excused:
+                self._sweep(db, wait)
 
     def create(self, model: Model, dimensions: int) -> None:
         """Make an empty gallery, unless there is one."""
@@ -213,11 +224,11 @@ class Store:
                 raise
             raise StoreError(f"Cannot {verb} {self.folder}: {first_line(error)}.") from None
 
-    def _sweep(self, db: Session) -> None:
+    def _sweep(self, db: Session, wait: float) -> None:
         """Take from the disk what the catalogue no longer has. After a kill, it is done again."""
         if not db.setting("unswept"):
             return
-        self._empty_log(db)  # which waits for the readers that may still want the old bytes
+        self._empty_log(db, wait)  # which waits for the readers that may still want the old bytes
         model = db.setting("model")
         db.vectors.wipe(db.numbers("SELECT number FROM free_rows ORDER BY number"))
         stale = [
@@ -235,11 +246,14 @@ class Store:
         if db.setting("unswept") == "names" and _may_hold(db, db.erased_names):
             db.execute("VACUUM")
         db.set(unswept=None)
-        self._empty_log(db)
+        self._empty_log(db, wait)
 
-    def _empty_log(self, db: Session) -> None:
-        if db.value("PRAGMA wal_checkpoint(TRUNCATE)"):
-            raise StoreError(
+    def _empty_log(self, db: Session, wait: float) -> None:
+        db.execute(f"PRAGMA busy_timeout = {round(1000 * min(wait, 60))}")
+        is_busy = db.value("PRAGMA wal_checkpoint(TRUNCATE)")
+        db.execute("PRAGMA busy_timeout = 60000")
+        if is_busy:
+            raise StillRead(
                 f"Another process has been reading {self.folder} for a minute, so what was removed "
                 "is still on the disk. The next change to the gallery erases it."
             )

@@ -54,7 +54,7 @@ class VideoIndexer:
         """Under torchrun, each process takes a share of the recordings, and counts those."""
         added, self._alone = Added(), len(found) == 1
         if self.settings.detector and not (self.settings.tracks or self.settings.detections):
-            load_detector(self.settings.detector, self.embedder.device)
+            load_detector(self.settings.detector, self.embedder.wanted_device)
         own = processes.share(processes.on_lead(lambda: self._recognise(found, added)))
         # A cluster's cores get their next recordings while the last ones are stored.
         at_a_time = 2 * self.cluster.cores if self.cluster else max(2, cores() // 2)
@@ -137,7 +137,7 @@ class VideoIndexer:
 
     def _run(self, job: Job, reached: Callable[[float], None], added: Added) -> None:
         if job.recipe.way is None:
-            name = load_detector(None, self.embedder.device).name
+            name = load_detector(None, self.embedder.wanted_device).name
             job.recipe = Recipe.using("detector", name, job.recipe.details)
         run = Run(self.store, self.embedder, job, added)
         if self.cluster:

@@ -49,7 +49,9 @@ class Embedder:
         self.model: Model = read_model(model)
         own = [each for each in networks(self.model) if isinstance(each, Trained)]
         movable = own and all(each.spec.attention.block != "custom" for each in own)
-        self.device = resolve_device(device) if movable else "cpu"
+        self.wanted_device = resolve_device(device) if movable or device else None
+        """The device that was asked for, which a detector can use even where this model cannot."""
+        self.device = self.wanted_device if movable and self.wanted_device else "cpu"
         stored = not isinstance(model, Model)
         runner = Runner(self.model, self.device, precision == "float32", runtime == "torch", stored)
         self.runtime = "+".join(dict.fromkeys(map(runner.runtime, runner.networks)))
@@ -260,3 +262,12 @@ def load(
         (2, 768)
     """
     return model if isinstance(model, Embedder) else Embedder(model, device, precision, runtime)
+
+
+def agree(a: Model, b: Model) -> bool:
+    """Whether two are one model. Graphs that were traced apart differ, and may do the same."""
+    if a.is_same(b) or a.fingerprint != b.fingerprint:
+        return a.is_same(b)
+    noise = np.random.default_rng(0).integers(256, size=(64, 32, 3), dtype=np.uint8)
+    first, second = (Embedder(each, "cpu", "float32").embed(noise)[0] for each in (a, b))
+    return bool(first @ second > 0.9999)

@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+import av
+
 from resight.gallery.people import PAUSE
 from resight.live.events import Event, Kind
 from resight.live.identifier import Identifier
@@ -118,7 +120,10 @@ class Camera:
 
     def _identify(self, frame: Frame, spotter: Spotter, life: int) -> None:
         identifier = self.shared.identifier
-        rows, tracks = spotter.update(frame)
+        try:
+            rows, tracks = spotter.update(frame)
+        except (av.FFmpegError, OSError):  # a damaged frame shows only when it is converted
+            return
         stays = identifier.follow(
             frame, rows, [(life, t) for t in tracks], self.name, one_core=True
         )

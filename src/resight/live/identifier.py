@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from resight.base.errors import ResightError, require
 from resight.base.types import Array, StrPath
 from resight.data.samples import camera_name
-from resight.gallery.entries import duration, moment
+from resight.gallery.entries import DAY, duration, moment
 from resight.gallery.gallery import Duration, Gallery
 from resight.gallery.people import name_behind
 from resight.inference.embedder import Camera, Embedder
@@ -51,9 +51,11 @@ class Identifier:
         seconds = duration(within)
         self.gallery = gallery if isinstance(gallery, Gallery) else Gallery(gallery, model, device)
         self.gallery.create()
+        if exclusive or seconds != DAY:
+            self.gallery.set_link_rules(exclusive, None if seconds == DAY else seconds)
         self.gallery.link_pending()
         self._embedder = self.gallery.embedder
-        self._roster = Roster(self.gallery.store, self._embedder.model, seconds, exclusive)
+        self._roster = Roster(self.gallery.store, self._embedder.model, seconds)
         self._is_closed = False
 
     def update(

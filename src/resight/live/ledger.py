@@ -35,24 +35,30 @@ class Draft:
         return len(self.looks) >= 2 * stored or (self.is_closed and len(self.looks) != stored)
 
 
-def write_drafts(db: Session, drafts: list[Draft]) -> None:
-    """An entry that was stored and is gone was forgotten, and stays so."""
+def write_drafts(db: Session, drafts: list[Draft]) -> list[Stay]:
+    """An entry that was stored and is gone was forgotten, and stays so.
+
+    Returns the stays whose match is no longer in the gallery.
+    """
     for scene in {draft.stay.scene for draft in drafts}:
         _keep_source(db, scene)
-    new = [draft for draft in drafts if not draft.stay.stored_looks]
-    numbers = db.add_entries([_entry(draft) for draft in new])
+    new = []
     for draft in drafts:
         number = db.value("SELECT number FROM entries WHERE id = ?", draft.stay.entry)
-        if draft.stay.stored_looks and number is not None:
+        if number is not None:
             _extend(db, number, draft)
-    db.run_each(
-        "INSERT INTO links SELECT ?, number, ? FROM entries WHERE id = ?",
-        ((n, match.score, match.entry) for n, d in zip(numbers, new) if (match := d.stay.match)),
-    )
+        elif not draft.stay.stored_looks:
+            new.append(draft)
+    numbers = db.add_entries([_entry(draft) for draft in new])
+    link, unlinked = "INSERT INTO links SELECT ?, number, ? FROM entries WHERE id = ?", []
+    for number, stay in zip(numbers, (draft.stay for draft in new)):
+        if stay.match and not db.run(link, number, stay.match.score, stay.match.entry):
+            unlinked.append(stay)
     identity.regroup(db, numbers)
     # `link` sees whole tracks and all that came after, so it may join what was kept apart here.
     closed = listed(draft.stay.entry for draft in drafts if draft.is_closed)
     db.run(f"UPDATE entries SET linked = 0 WHERE id IN {LISTED}", closed)
+    return unlinked
 
 
 def people_of(db: Session, entries: list[str]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """The gallery's latest and named entries, held where a new look can be scored against them."""
 
+import time
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -42,10 +43,10 @@ class Memory:
             """SELECT e.number, e.id, p.id, camera, iif(e.name IS NULL, until, NULL)
                FROM entries e JOIN people p ON p.number = e.person
                WHERE e.name NOT NULL OR until IS NULL
-               OR until > (SELECT max(until) FROM entries WHERE track NOT NULL
-                           AND until <= unixepoch()) - ?
+               OR until > (SELECT coalesce(max(until), 0) FROM entries
+                           WHERE track NOT NULL AND until <= ?) - ?
                ORDER BY e.name IS NULL, until DESC LIMIT ?""",
-            *(within, MOST_ENTRIES),
+            *(time.time(), within, MOST_ENTRIES),
         )
         memory = cls(db.setting("dimensions"), within)
         memory.known = [Known(*row[1:4]) for row in rows]
@@ -64,13 +65,13 @@ class Memory:
         for a, b in seen.together()[-KEPT:].tolist():
             scale.learn_strangers((seen.cameras[a], vectors[a]), (seen.cameras[b], vectors[b]))
 
-    def put(self, known: Known, vector: Array, time: float) -> None:
+    def put(self, known: Known, vector: Array, seen: float) -> None:
         if (row := self._rows.get(known.entry)) is None:
-            row = self._rows[known.entry] = self._free_row(time)
+            row = self._rows[known.entry] = self._free_row(seen)
         elif np.isnan(self._times[row]):
-            time = np.nan
+            seen = np.nan
         self.known[row : row + 1] = [known]
-        self._vectors[row], self._times[row] = vector, time
+        self._vectors[row], self._times[row] = vector, seen
 
     def _free_row(self, now: float) -> int:
         count = len(self.known)

@@ -5,6 +5,8 @@ import time
 from collections.abc import Sequence
 
 from resight.base.files import Busy
+from resight.base.progress import note
+from resight.gallery.linking import Rules
 from resight.gallery.store import Session, Store, StoreError
 from resight.live import ledger, matching
 from resight.live.ledger import Draft
@@ -24,17 +26,19 @@ WAIT = 0.05
 class Roster:
     """`lock` guards all that is in memory. One thread at a time uses the gallery, outside it."""
 
-    def __init__(self, store: Store, model: Model, within: float, exclusive: bool) -> None:
+    def __init__(self, store: Store, model: Model, within: float) -> None:
         self.lock, self.scale = threading.RLock(), Scale()
-        self._store, self._model, self._exclusive = store, model.fingerprint, exclusive
+        self._store, self._model = store, model.fingerprint
         self._views: dict[str | None, View] = {}
         self._unsaved: dict[Stay, None] = {}
         """Decided stays that are open, or closed and not yet stored as such."""
         self._using_store = threading.Lock()
         self._check_at = self._save_at = self._retry_at = 0.0
+        self._busy_since: float | None = None
         with store.reading() as db:
             self._generation = db.setting("generation")
-            self._memory = Memory.read(db, within)
+            self._memory = Memory.read(db, min(within, db.setting("retention") or within))
+            self._exclusive = Rules.last(db).exclusive
             self._memory.teach(self.scale, db)
 
     @property
@@ -127,14 +131,19 @@ class Roster:
 
     def _adopt(self, db: Session, stays: Sequence[Stay]) -> None:
         """The gallery's rule has the last word on who each stored stay is."""
-        people = ledger.people_of(db, [stay.entry for stay in stays])
-        for stay in stays:
+        targets = [stay.match.entry for stay in stays if stay.match and not stay.stored_looks]
+        people = ledger.people_of(db, [*targets, *(stay.entry for stay in stays)])
+        waiting = {stay.entry: stay for stay in stays if not stay.stored_looks}
+        for stay in sorted(stays, key=lambda stay: stay.scene.began + stay.start):
             stay.candidates = None
             if stay.stored_looks:
                 stay.person = people.get(stay.entry)
-                if stay.person is None:
-                    stay.is_forgotten, stay.doubts = True, []
-                    self._unsaved.pop(stay, None)
+            elif stay.match:  # recognised, and not yet stored
+                target = waiting.get(stay.match.entry)
+                stay.person = target.person if target else people.get(stay.match.entry)
+            if (stay.stored_looks or stay.match) and stay.person is None:
+                stay.is_forgotten, stay.doubts = True, []
+                self._unsaved.pop(stay, None)
 
     def save(self) -> None:
         """Store new people at once, since the gallery gives their ids, and the rest at times."""
@@ -147,9 +156,16 @@ class Roster:
             try:
                 self._write(WAIT)
             except Busy:
+                self._tell_of_waiting()
                 self._retry_at = self._save_at = time.monotonic() + 10 * WAIT
             finally:
                 self._using_store.release()
+
+    def _tell_of_waiting(self) -> None:
+        self._busy_since = self._busy_since or time.monotonic()
+        if time.monotonic() - self._busy_since > SAVE_EVERY:
+            note(f"Another process is writing to {self._store.folder}. New people wait for ids.")
+            self._busy_since = float("inf")
 
     def close(self, views: Sequence[View], wait: bool) -> None:
         for view in views:
@@ -161,17 +177,25 @@ class Roster:
             self.save()
             return
         with self._using_store:
-            if self._unsaved:
+            try:
+                if self._unsaved:
+                    self._write(5)
+            except Busy:
+                note(f"Waiting for another process to finish writing to {self._store.folder}.")
                 self._write(3600)
 
     def _write(self, wait: float) -> None:
         with self._store.writing(self._model, wait) as db:
-            is_up_to_date = db.setting("generation") == self._generation
+            self._catch_up(db)
             with self.lock:
                 drafts = [Draft.of(stay) for stay in self._unsaved]
-            ledger.write_drafts(db, drafts)
+            unlinked = ledger.write_drafts(db, drafts)
         with self._store.reading() as db, self.lock:
-            self._generation += is_up_to_date
+            # Where a match has expired meanwhile, the memory is out of date.
+            self._generation += not unlinked
+            self._busy_since = None
+            for stay in unlinked:
+                stay.match = None
             for draft in drafts:
                 if draft.has_new_crops:
                     draft.stay.stored_looks = len(draft.looks)

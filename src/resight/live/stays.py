@@ -101,7 +101,7 @@ class Stay:
         return Trail(table[:, 0].astype(np.int32), table[:, 1], table[:, 2:].astype(np.float32))
 
     def add_box(self, box: Array) -> None:
-        if len(self.rows) > 1 and self.end - self.rows[-2][1] < ROW_EVERY:
+        if len(self.rows) > 1 and (self.is_forgotten or self.end - self.rows[-2][1] < ROW_EVERY):
             self.rows.pop()
         self.rows.append((self.scene.frames, self.scene.now, *box.tolist()))
         self.seen += 1

@@ -115,7 +115,8 @@ class Stream:
         stands_alone = context.codec.intra_only
         shown, last_frame = 0.0, time.monotonic()
         for packet, seconds, is_in_time in self._timed(container, stream):
-            is_wanted = is_due(seconds, shown, self._fps)
+            # The wall's clock can be set back.
+            is_wanted = is_due(seconds, shown, self._fps) or seconds < shown - BEHIND
             if not is_in_time:
                 self.skipped += is_wanted
                 shown, last_frame = seconds if is_wanted else shown, time.monotonic()
@@ -139,10 +140,14 @@ class Stream:
         has_clock = clock.paced or kind not in ("mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc")
         step = 1 / float(stream.average_rate or 25)
         stamp, asked, is_in_time = 0.0, time.monotonic(), True
-        for packet in container.demux(stream):
+        for packet in container.demux():
             if self._stop.is_set():
                 return
             now = time.monotonic()
+            if packet.stream.index != stream.index:
+                if now - asked > SILENCE and not is_file(self._address):
+                    raise Lost("it sends no more video")
+                continue
             ticks = packet.pts if packet.dts is None else packet.dts
             stamp = stamp + step if ticks is None else float(ticks * stream.time_base)
             late = clock.lateness(stamp, now) if has_clock else 0.0

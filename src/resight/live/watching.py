@@ -58,7 +58,7 @@ def watch(
         seconds: Stop after so long.
 
     Example:
-        >>> for event in watch({"door": "rtsp://10.0.0.5/sub"}, "site"):
+        >>> for event in watch({"door": "rtsp://192.0.2.5/sub"}, "site"):
         ...     print(event.event, event.person)
     """
     require_extra("video", "av")

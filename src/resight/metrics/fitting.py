@@ -11,8 +11,9 @@ from resight.spec.correction import Correction
 
 LEAST_IN_A_CAMERA, LEAST_AT_A_SITE = 5, 30
 """With fewer people than these, a mean says who was there, and not how the cameras see."""
-LEAST_VARIETY = 0.72
-"""A camera whose pictures vary less than this share of the site's mostly sees one person."""
+LEAST_VARIETY, MANY_PEOPLE = 0.72, 0.5
+"""A camera mostly sees one person if its vectors vary less than the first share of the site's.
+Where they have the second's variance, they are held only against the most varied camera's."""
 LEAST_GAP = 0.09
 """A model's vectors have a mean near zero at cameras that it knows, where whitening only harms."""
 LEAST_DROP = 0.9
@@ -68,10 +69,12 @@ def camera_offsets(vectors: Array, cameras: Array) -> Array:
     """How far each camera's mean lies from the site's, less what chance would give."""
     alike = _alike(centred_by_camera(vectors, cameras))
     offsets = np.zeros((cameras.max() + 1, vectors.shape[1]), np.float32)
+    varieties = [vectors[cameras == camera].var(axis=0).sum() for camera in range(len(offsets))]
     for camera in range(len(offsets)):
         own = cameras == camera
         people = _people(alike[np.ix_(own, own)])
-        is_varied = vectors[own].var(axis=0).sum() >= LEAST_VARIETY * vectors.var(axis=0).sum()
+        usual = max(varieties) if varieties[camera] >= MANY_PEOPLE else vectors.var(axis=0).sum()
+        is_varied = varieties[camera] >= LEAST_VARIETY * usual
         if people < LEAST_IN_A_CAMERA or not is_varied or own.all():
             continue
         shares = (own / own.sum() - 1 / len(own)).astype(np.float32)

@@ -1,19 +1,23 @@
 """From people's visits to the figures of a stretch of time."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from resight.gallery.dwelling import Span
 from resight.gallery.people import Person
+from resight.video import boxes
+from resight.video.tracks import Trail
 
 LONGEST_WALK = 900.0
 """Seconds. After longer, the next camera to see someone is no step of a route."""
 GLIMPSE = 2.5
+
+Trails = Callable[[list[str]], dict[str, Trail]]
 
 
 class Whole(NamedTuple):
@@ -109,8 +113,8 @@ def stops_of(
     return stops
 
 
-def glimpses(people: Sequence[Sequence[Stop]]) -> set[str]:
-    """Those without a name who were only glimpsed while someone else stayed far longer.
+def glimpses(people: Sequence[Sequence[Stop]], trails: Trails) -> set[str]:
+    """Those without a name who were only glimpsed on one spot, while someone else stayed on.
 
     They are mostly a piece of that someone: half of them behind a post, or a box around two.
     """
@@ -128,7 +132,15 @@ def glimpses(people: Sequence[Sequence[Stop]]) -> set[str]:
             return False
         return bool(((spans[clock][:, 0] <= first) & (first + seconds <= spans[clock][:, 1])).any())
 
-    return {stops[0].person for stops in people if all(map(is_glimpse, stops))}
+    brief = [stops for stops in people if all(map(is_glimpse, stops))]
+    own = trails([entry for stops in brief for stop in stops for entry in stop.entries])
+    walked = {entry for entry, trail in own.items() if _walks(trail)}
+    return {stops[0].person for stops in brief if all(walked.isdisjoint(s.entries) for s in stops)}
+
+
+def _walks(trail: Trail) -> bool:
+    distance = np.linalg.norm(np.ptp(boxes.centres(trail.boxes), axis=0))
+    return bool(distance > boxes.heights(trail.boxes).min())
 
 
 def dwell_times(stops: Iterable[Stop]) -> list[Dwell]:
@@ -149,7 +161,8 @@ def routes(people: Iterable[Sequence[Stop]]) -> list[Route]:
     """Each person's stops are in time order. The busiest route comes first."""
     walks: dict[tuple[str | None, str | None], list[tuple[str, float]]] = defaultdict(list)
     for stops in people:
-        for a, b in pairwise(stop for stop in stops if stop.start is not None):
+        timed = [stop for stop in stops if stop.start is not None]
+        for a, b in zip(accumulate(timed, _later), timed[1:]):
             assert a.end is not None and b.start is not None
             if a.camera != b.camera and b.start - a.end <= LONGEST_WALK:
                 walks[a.camera, b.camera].append((a.person, max(b.start - a.end, 0)))
@@ -170,12 +183,16 @@ def returns(people: Iterable[Sequence[Stop]]) -> list[Return]:
             away = None if stop.start is None or latest.end is None else stop.start - latest.end
             if stop.camera == latest.camera or (away or 0) > LONGEST_WALK:
                 absences.append(away)
-            if stop.end is None or latest.end is None or stop.end > latest.end:
-                latest = stop
+            latest = _later(latest, stop)
         if absences:
             longest = max((round(away, 1) for away in absences if away is not None), default=None)
             found.append(Return(latest.person, latest.name, len(absences), longest))
     return sorted(found, key=lambda each: (-each.times, -(each.longest_away or 0)))
+
+
+def _later(a: Stop, b: Stop) -> Stop:
+    """The one that ends last. Where views overlap, that need not be the one that began last."""
+    return a if a.end is not None and b.end is not None and a.end > b.end else b
 
 
 def _quantiles(values: Sequence[float], *shares: float) -> list[float]:

@@ -1,13 +1,12 @@
 """The report of a stretch of time, as a page with plots or as a table of visits."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from io import BytesIO
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from resight.base import files
 from resight.base.types import StrPath
@@ -79,8 +78,8 @@ def periods(stops: Sequence[Stop]) -> tuple[int, list[Period]]:
         edges = [midnight.timestamp() + (skipped + n) * step for n in range(count)]
     seen: dict[int, set[str]] = defaultdict(set)
     for start, end, person in spans:
-        low, high = np.searchsorted(edges, [start, end], "right") - 1
-        for number in range(low, high + 1):
+        low, high = bisect_right(edges, start) - 1, bisect_left(edges, end) - 1
+        for number in range(low, max(low, high) + 1):
             seen[number].add(person)
     found, earlier = [], set[str]()
     for number in range(min(seen), max(seen) + 1):

@@ -30,6 +30,10 @@ def read_model(source: ModelSource = None) -> Model:
     text = os.fspath(source)
     if path := own_file(text):
         return _read_own(path)
+    require(
+        not os.path.isfile(os.path.join(text, "settings.json")),
+        f"There is no model at {Path(text, FILE_NAME)}. The run is not finished.",
+    )
     if text.lower() in named.NAMED:
         return named.NAMED[text.lower()].read()
     parts = [part.strip() for part in text.split("+")]

@@ -14,6 +14,7 @@ from resight.base.types import Array
 from resight.video.frame import Frame
 from resight.video.packets import HIDDEN, Coded
 
+UNSPECIFIED = 2
 SKIPS_BY_PACKET = ("h264", "hevc", "mpeg2video", "mpeg4")
 """Other decoders take what to skip once, when they open."""
 
@@ -39,7 +40,11 @@ class DecodedFrame(Frame):
         return self._converted(format=form, width=width, height=height, interpolation="AREA")
 
     def _converted(self, **options: Any) -> Array:
-        converted = VideoReformatter().reformat(self._decoded, threads=1, **options)
+        try:
+            converted = VideoReformatter().reformat(self._decoded, threads=1, **options)
+        except OSError:  # odd firmware names a colour space that FFmpeg cannot convert
+            self._decoded.colorspace = UNSPECIFIED
+            converted = VideoReformatter().reformat(self._decoded, threads=1, **options)
         return np.rot90(converted.to_ndarray(), self._turns)
 
 

@@ -13,8 +13,11 @@ Moved = Callable[[Frame, Frame], bool]
 
 class UnreadableVideo(ResightError):
     def __init__(self, path: str, reason: str) -> None:
-        super().__init__(f"Cannot read {path}: {reason}.")
-        self.reason = reason
+        super().__init__(path, reason)
+        self.path, self.reason = path, reason
+
+    def __str__(self) -> str:
+        return f"Cannot read {self.path}: {self.reason}."
 
 
 class Recording:

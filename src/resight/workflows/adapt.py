@@ -1,5 +1,6 @@
 """Fitting a model to new cameras without labels."""
 
+import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from resight.metrics.fitting import fit_correction
 from resight.metrics.ranking import Scores
 from resight.spec.finding import ModelSource, read_model
 from resight.spec.model import Joined, Model, Trained
+from resight.spec.modelfile import read_file
 from resight.workflows.evaluate import evaluate
 from resight.workflows.pool import Pool, read_pool, stored_pool
 
@@ -77,10 +79,13 @@ def adapt(
     start = _starting_model(source, gallery, model, backbone)
     if out is not None:
         require(not Path(out).is_dir(), f"--out is the model file to write, and {out} is a folder.")
-        require(
-            not Path(out).exists() or not read_model(out).is_same(start),
-            f"{out} is the model to start from. Write the adapted one to another file.",
-        )
+        origins = [each.origin for each in networks(start) if os.path.isfile(each.origin)]
+        if Path(out).exists():
+            read_file(Path(out))  # refuses a file of another kind
+            require(
+                not any(os.path.samefile(out, each) for each in origins),
+                f"{out} is the model to start from. Write the adapted one to another file.",
+            )
     if not quick and not any(isinstance(each, Trained) for each in networks(start)):
         note(f"resight cannot train {start.description}, so it adapts the vectors alone.")
         quick = True
@@ -97,7 +102,14 @@ def adapt(
     if not quick:
         plain = _self_trained(plain, pool, rounds, seed, device)
     vectors = pool.embedded(load(plain, device)) if pool.vectors is None else pool.vectors
-    correction, account = fit_correction(vectors, pool.cameras, pool.same, pool.apart, not quick)
+    earlier = start.correction if quick else None
+    whitens = not quick or (earlier is not None and earlier.whitening is not None)
+    correction, account = fit_correction(vectors, pool.cameras, pool.same, pool.apart, whitens)
+    if earlier and (correction is None or (whitens and correction.whitening is None)):
+        correction, account = (
+            earlier,
+            "These say less than the model's own correction, which stays.",
+        )
     note(account)
     terms = tuple(dict.fromkeys(start.terms + pool.terms))
     adapted = portable(replace(plain.corrected(correction), terms=terms))

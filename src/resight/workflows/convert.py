@@ -14,7 +14,7 @@ from resight.inference.embedder import Embedder
 from resight.inference.foreign import open_graph
 from resight.inference.running import Runner, blamed_on
 from resight.spec.finding import read_model
-from resight.spec.model import Foreign, Model
+from resight.spec.model import Foreign, Model, Trained
 from resight.spec.named import recognised
 from resight.spec.settings import Contract, Preprocessing
 
@@ -64,25 +64,39 @@ def convert(
         model = read_model(file)
         require(not given, f"{file} is a model that says what it is fed. Leave out the contract.")
     elif kind == ".onnx":
-        graph, declared = _read_onnx(path)
-        model = _from_graph(path, "onnx", graph, b"", declared | given)
+        graph, declared, own_terms = _read_onnx(path)
+        require(
+            all(np.array_equal(given.get(name, value), value) for name, value in declared.items()),
+            f"{path} says what it is fed, and that is something else. Leave out the contract.",
+        )
+        model = replace(_from_graph(path, "onnx", graph, b"", declared | given), terms=own_terms)
     elif kind in (".xml", ".bin"):
         graph, tensors = (path.with_suffix(each).read_bytes() for each in (".xml", ".bin"))
         model = _from_graph(path, "openvino", graph, tensors, given)
     else:
+        require(
+            input is None,
+            f"A checkpoint is fed as its toolkit feeds it. Leave out {option('input')}, and give "
+            f"{option('mean')} and {option('std')} if you changed them.",
+        )
         from resight.workflows.checkpoints import read_checkpoint
 
         graph, contract = read_checkpoint(path, Path(config) if config else None, given)
         model = _measured(Foreign("onnx", contract, graph, b"", 0, origin=str(path)))
     if terms:
         model = replace(model, terms=(*model.terms, terms))
+    classifier = model.classifier if isinstance(model, Trained) else None
     model = Embedder(model, "cpu").portable_model()
-    require(
-        not Path(out).exists()
-        or read_model(out).is_same(model)
-        or _shares_graph(read_model(out), model),
-        f"{out} is another model, so it is left alone. Give another name.",
-    )
+    if isinstance(model, Trained):
+        model = replace(model, classifier=classifier)
+    if Path(out).exists():
+        earlier = read_model(out)
+        require(
+            earlier.is_same(model) or _shares_graph(earlier, model),
+            f"{out} is another model, so it is left alone. Give another name.",
+        )
+        kept = tuple(dict.fromkeys(earlier.terms + model.terms))
+        model = replace(model, terms=kept, calibration=earlier.calibration or model.calibration)
     model.save(out)
     return model
 
@@ -91,7 +105,8 @@ def _shares_graph(earlier: Model, model: Model) -> bool:
     """Whether one is the other, converted under a contract that is now being mended."""
     if not (isinstance(earlier, Foreign) and isinstance(model, Foreign)):
         return False
-    return earlier.graph == model.graph and not (earlier.correction or earlier.calibration)
+    is_same = (earlier.graph, earlier.tensors) == (model.graph, model.tensors)
+    return is_same and not (earlier.correction or earlier.calibration)
 
 
 def _is_own_model(path: Path) -> bool:
@@ -123,8 +138,8 @@ def _stated(
     return fields | {name: value for name, value in own.items() if value is not None}
 
 
-def _read_onnx(path: Path) -> tuple[bytes, dict[str, Any]]:
-    """The graph with its weights inside, and the contract if `export` wrote one into it."""
+def _read_onnx(path: Path) -> tuple[bytes, dict[str, Any], tuple[str, ...]]:
+    """The graph with its weights inside, and the contract and terms that `export` wrote into it."""
     import onnx
 
     try:
@@ -137,7 +152,7 @@ def _read_onnx(path: Path) -> tuple[bytes, dict[str, Any]]:
         declared = _stated("rgb-255" if form == "bytes" else "rgb-1", None, None, None, None)
         if form == "normalised":
             declared |= {name: json.loads(notes[name]) for name in ("mean", "std")}
-    return proto.SerializeToString(), declared
+    return proto.SerializeToString(), declared, (notes["terms"],) if notes.get("terms") else ()
 
 
 def _from_graph(

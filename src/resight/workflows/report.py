@@ -79,7 +79,9 @@ def report(
         stricter, looser = other_groupings(db, where, calibration)
     left_out = [p for p in everyone if p.number in unwanted or (without_named and p.name)]
     stops_by_id = {p.id: attendance.stops_of(p, wanted, zones, stretch) for p in everyone}
-    glimpsed = attendance.glimpses(list(stops_by_id.values())) - {p.id for p in left_out}
+    glimpsed = attendance.glimpses(list(stops_by_id.values()), gallery.trails) - {
+        p.id for p in left_out
+    }
     hidden = glimpsed | {person.id for person in left_out}
     people = [own for id, own in stops_by_id.items() if id not in hidden]
     stops = sorted(chain(*people), key=lambda stop: (stop.start is None, stop.start or 0))
