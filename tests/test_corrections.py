@@ -97,11 +97,11 @@ def test_weaker_evidence_leaves_an_earlier_correction(tmp_path, small_model, peo
         resight.adapt(people, file, f"{file}+compact", quick=True)
 
 
-def test_a_gallery_adapts_without_embedding_again(tmp_path, small_model, cli, embedded):
+def test_a_gallery_adapts_without_embedding_again(tmp_path, cli, embedded):
     for path in resight.generate(tmp_path / "set", 90, cameras=2, shots=4, seed=5).glob("*train/*"):
         (folder := tmp_path / "crops" / path.name[5:7]).mkdir(parents=True, exist_ok=True)
         shutil.copy(path, folder)
-    gallery = Gallery(tmp_path / "g", small_model)
+    gallery = Gallery(tmp_path / "g", "compact")
     gallery.add(tmp_path / "crops", folders="camera")
     entries = gallery.entries()[::40]
     gallery.name([entries[0].id], "Ada")
@@ -113,7 +113,7 @@ def test_a_gallery_adapts_without_embedding_again(tmp_path, small_model, cli, em
         np.testing.assert_allclose(gallery.vectors([e.id for e in entries]), fresh, atol=1e-3)
     assert gallery.search(entries[0].path, camera=entries[0].camera)[0].person == "Ada"
     embedded.clear()
-    gallery.move(small_model)
+    gallery.move("compact")
     assert not embedded
-    plain = resight.load(small_model).embed([e.path for e in entries])
+    plain = resight.load("compact").embed([e.path for e in entries])
     np.testing.assert_allclose(gallery.vectors([e.id for e in entries]), plain, atol=1e-3)

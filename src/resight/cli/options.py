@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import tyro
 from tyro.conf import arg
 
-from resight.base.errors import require
+from resight.base.errors import require, require_extra
 from resight.base.processes import is_lead
 
 if TYPE_CHECKING:
@@ -43,6 +43,7 @@ def run(command: Callable[..., Any], arguments: list[str]) -> None:
     """Parse the arguments by the command's signature, and call it."""
     name = command.__name__
     if name == "train" and arguments and not arguments[0].startswith("-"):
+        require_extra("train", "torch", "timm")
         from resight.cli.training import train_with
 
         command, name, arguments = train_with(arguments[0]), f"train {arguments[0]}", arguments[1:]

@@ -45,7 +45,7 @@ def _corrected_anew(
     query = f"""SELECT camera, json_array_length(sizes), coalesce(1 - steadiness, 0) FROM entries
                 WHERE number IN {LISTED} ORDER BY number"""
     cameras, crops, wobbles = zip(*db.rows(query, listed(numbers)))
-    vectors, wobble, share = stored[numbers], np.array(wobbles), 1 - 1 / np.maximum(crops, 1)
+    vectors, wobble, share = stored[numbers], np.array(wobbles, float), 1 - 1 / np.maximum(crops, 1)
     if old:
         wobble *= old.shrinkage(old.undo(vectors, cameras), cameras)
     lengths = np.sqrt(np.clip(1 - share * wobble, 0.01, 1))

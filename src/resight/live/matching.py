@@ -23,6 +23,8 @@ SETTLING, PATIENCE = 0.3, 0.6
 """Seconds. Nobody is new before the first. Until the second, ever lower odds will do."""
 SURELY_NEW, LONGEST_WAIT = 4.0, 2.0
 """The same for a newcomer, since a second id for someone known is never taken back here."""
+UNSEEN = 3.0
+"""Someone who is half hidden must fit this much better than anyone else who is missing."""
 HIDDEN = 4.0
 """What the odds lose if nothing is seen of someone, whose crop shows whoever hides them."""
 
@@ -75,6 +77,8 @@ def decide(stays: Sequence[Stay], options: Sequence[dict[str, Option]]) -> None:
         for person, option in own.items():
             odds[row, people.index(person)] = option.odds
     rows, columns = linear_sum_assignment(odds, maximize=True)
+    unclaimed = np.setdiff1d(np.arange(len(people)), columns)
+    rivals = odds[:, unclaimed].max(axis=1, initial=-np.inf)
     for stay, own, row, column in zip(stays, options, rows, columns):
         margin = odds[rows, columns].sum() - _best_without(odds, row, column)
         age = _age(stay)
@@ -82,6 +86,8 @@ def decide(stays: Sequence[Stay], options: Sequence[dict[str, Option]]) -> None:
             has_settled = age >= SETTLING and len(stay.looks) > 1 and stay.clarity >= CLEAR
             is_surely_new = margin > SURELY_NEW * (1 - age / LONGEST_WAIT)
             stay.is_decided = is_surely_new and (has_settled or age >= PATIENCE)
+        elif stay.clarity < CLEAR and odds[row, column] - rivals[row] < UNSEEN:
+            continue
         elif margin > SURE * (1 - age / PATIENCE) or stay.is_closed:
             stay.is_decided, stay.person = True, people[column]
             _, stay.match, before = own[people[column]]

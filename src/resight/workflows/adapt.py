@@ -26,7 +26,7 @@ from resight.spec.modelfile import read_file
 from resight.workflows.evaluate import evaluate
 from resight.workflows.pool import Pool, read_pool, stored_pool
 
-LEAST_QUICK, LEAST_FULL = 64, 200
+LEAST_STORED, LEAST_QUICK, LEAST_FULL = 16, 64, 200
 
 
 @dataclass(frozen=True)
@@ -93,10 +93,11 @@ def adapt(
 
     plain = start.corrected(None)
     pool = (quick and stored_pool(source, plain, seed)) or read_pool(source, folders, seed)
+    least = LEAST_STORED if pool.vectors is not None else LEAST_QUICK if quick else LEAST_FULL
     require(
-        len(pool) >= (LEAST_QUICK if quick else LEAST_FULL),
+        len(pool) >= least,
         f"There are {len(pool)} readable pictures or tracks. Adaptation needs {LEAST_FULL}, "
-        f"or {LEAST_QUICK} with --quick.",
+        f"or {LEAST_QUICK} with --quick ({LEAST_STORED} in a gallery).",
     )
     note(f"Adapting to {len(pool)} pictures from {len(set(pool.cameras))} camera(s).")
     if not quick:
