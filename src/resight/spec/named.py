@@ -85,10 +85,10 @@ _RESEARCH = "Research use only."
 NAMED = {
     each.name: each
     for each in (
-        Named("general", "Built in, and the default", _RESEARCH, (63.3, 73.9, 84.5)),
+        Named("general", "Built in, and the default", _RESEARCH, (63.1, 73.5, 84.4)),
         Named("compact", "Built in, for Market-1501", _RESEARCH, (35.8, 50.5, 86.6), 0.5),
-        Named("intel-0277", "The best on new cameras", _INTEL_TERMS, (74.0, 90.2, 0), 1, _0277),
-        Named("intel-0288", "The fastest", _INTEL_TERMS, (47.9, 78.6, 0), 0.7, _0288),
+        Named("intel-0277", "The best on new cameras", _INTEL_TERMS, (74.0, 90.2, 87.7), 1, _0277),
+        Named("intel-0288", "The fastest", _INTEL_TERMS, (47.7, 78.5, 59.8), 0.7, _0288),
     )
 }
 

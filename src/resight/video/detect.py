@@ -33,7 +33,7 @@ NAMED = {
 DEFAULT = "yolox-nano"
 ABOUT = {"yolox-nano": "The default", "yolox-tiny": "Larger and slower"}
 TERMS = "Apache-2.0, by Megvii. Trained on COCO."
-SCORES = {"yolox-nano": {"MOT16-09": 66.6}}
+SCORES = {"yolox-nano": {"MOT16-09": 71.9}}
 """IDF1, as docs/figures.md measures it."""
 
 _loading = threading.Lock()
