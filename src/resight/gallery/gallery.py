@@ -36,9 +36,9 @@ from resight.gallery.searching import Matches, Searcher
 from resight.gallery.sources import Added
 from resight.gallery.store import Session, Store
 from resight.gallery.summary import summarise
-from resight.inference.embedder import Camera, Embedder, agree, load
+from resight.inference.embedder import Camera, Embedder, agrees_with_copy, load
 from resight.metrics.thresholds import Calibration
-from resight.spec.finding import ModelSource, read_model
+from resight.spec.finding import ModelSource
 from resight.video.settings import VideoSettings
 from resight.video.site import Area, read_site
 from resight.video.tracks import Trail
@@ -66,7 +66,7 @@ class Gallery:
             own = self.store.setting("model")
             require(
                 self._embedder.model.fingerprint == own
-                and agree(self._embedder.model, read_model(self.store.model_path(own))),
+                and agrees_with_copy(self._embedder.model, self.store.model_path(own)),
                 f"The gallery {folder} was made with another model, and their vectors cannot be "
                 f"compared. Leave out {option('model')}, or move it: resight index --gallery "
                 f"{folder} --model MODEL --move",

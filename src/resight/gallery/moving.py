@@ -11,11 +11,10 @@ from resight.base.types import Array
 from resight.gallery.catalogue import LISTED, listed
 from resight.gallery.sources import Source, entries_of
 from resight.gallery.store import Session, Store
-from resight.inference.embedder import Embedder, agree
+from resight.inference.embedder import Embedder, agrees_with_copy
 from resight.metrics.neighbours import unit
 from resight.spec.correction import Correction
 from resight.spec.finding import read_model
-from resight.spec.model import Trained
 
 
 def pooled(vectors: Array) -> tuple[Array, float | None]:
@@ -72,10 +71,9 @@ def set_camera(db: Session, embedder: Embedder, source: Source, camera: str | No
 def move(store: Store, embedder: Embedder) -> int:
     """Give every entry another model's vector. Until that is done, the old one stays in use."""
     own = embedder.model
-    if isinstance(own, Trained) and own.fingerprint == store.setting("model"):
-        stored_model = read_model(store.model_path(own.fingerprint))
-        if not agree(own, stored_model):  # the fingerprints of format 1 leave the graph out
-            embedder = Embedder(replace(own, known_by_graph=True), embedder.device)
+    is_namesake = own.fingerprint == store.setting("model")
+    if is_namesake and not agrees_with_copy(own, store.model_path(own.fingerprint)):
+        embedder = Embedder(replace(own.trainable("Moving"), known_by_graph=True), embedder.device)
     model = embedder.model.fingerprint
     with store.writing() as db:
         if db.setting("model") == model:

@@ -13,7 +13,7 @@ from resight.base import processes
 from resight.base.errors import require
 from resight.base.progress import note, progress
 from resight.base.threads import batched, cores, thread_map
-from resight.base.types import Array
+from resight.base.types import Array, StrPath
 from resight.data.pictures import Picture, UnreadablePicture, clip_box, open_picture
 from resight.data.samples import Sample, camera_name
 from resight.inference.engines import resolve_device
@@ -264,10 +264,16 @@ def load(
     return model if isinstance(model, Embedder) else Embedder(model, device, precision, runtime)
 
 
-def agree(a: Model, b: Model) -> bool:
-    """Whether two are one model. Graphs that were traced apart differ, and may do the same."""
-    if a.is_same(b) or a.fingerprint != b.fingerprint:
-        return a.is_same(b)
+def agrees_with_copy(model: Model, copy: StrPath) -> bool:
+    """Whether a file with the model's fingerprint holds that model.
+
+    Only a fingerprint from format 1 leaves room for another graph, so no other file is read.
+    Graphs that were traced apart differ, and may do the same.
+    """
+    if not isinstance(model, Trained) or model.known_by_graph:
+        return True
+    if model.is_same(other := read_model(copy)):
+        return True
     noise = np.random.default_rng(0).integers(256, size=(64, 32, 3), dtype=np.uint8)
-    first, second = (Embedder(each, "cpu", "float32").embed(noise)[0] for each in (a, b))
+    first, second = (Embedder(each, "cpu", "float32").embed(noise)[0] for each in (model, other))
     return bool(first @ second > 0.9999)

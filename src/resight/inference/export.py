@@ -22,9 +22,8 @@ from resight.inference.targets import NO_TARGET, TARGETS, Target
 from resight.inference.tracing import graph_of
 from resight.spec.finding import ModelSource, read_model
 from resight.spec.model import Trained
-from resight.spec.settings import Preprocessing
+from resight.spec.settings import IMAGENET, Preprocessing
 
-IMAGENET = Preprocessing()
 CALIBRATION_PICTURES, CHECK_PICTURES = 128, 32
 LEAST_COSINE = {False: 0.9999, True: 0.95}
 """An export that agrees with the native model less than this is refused, in float32 and in int8."""

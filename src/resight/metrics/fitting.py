@@ -6,7 +6,13 @@ import numpy as np
 
 from resight.base.types import Array
 from resight.metrics.neighbours import nearest, unit
-from resight.metrics.pseudolabels import NEIGHBOURS, pseudo_labels, stranger_level, whitening
+from resight.metrics.pseudolabels import (
+    NEIGHBOURS,
+    centred_by_camera,
+    pseudo_labels,
+    stranger_level,
+    whitening,
+)
 from resight.spec.correction import Correction
 
 LEAST_IN_A_CAMERA, LEAST_AT_A_SITE = 5, 30
@@ -56,13 +62,6 @@ def guess_people(vectors: Array, cameras: Array, same: Array, apart: Array) -> A
     """Guess, whiten by that guess, and guess again."""
     people = pseudo_labels(vectors, cameras, same, apart)
     return pseudo_labels(unit(vectors @ whitening(vectors, people)), cameras, same, apart)
-
-
-def centred_by_camera(vectors: Array, cameras: Array) -> Array:
-    centred = vectors.copy()
-    for camera in np.unique(cameras):
-        centred[cameras == camera] -= vectors[cameras == camera].mean(axis=0)
-    return centred
 
 
 def camera_offsets(vectors: Array, cameras: Array) -> Array:

@@ -22,9 +22,7 @@ def pseudo_labels(vectors: Array, cameras: Array, same: Array, apart: Array) -> 
     `same` and `apart` are pairs [N, 2] that are known to be one person, or two.
     """
     members = [np.flatnonzero(cameras == camera) for camera in np.unique(cameras)]
-    vectors = vectors.copy()
-    for rows in members:
-        vectors[rows] = unit(vectors[rows] - vectors[rows].mean(axis=0))
+    vectors = unit(centred_by_camera(vectors, cameras))
     groups = Groups(len(vectors), apart)
     groups.weigh_by(vectors.copy())
     groups.join(same)
@@ -33,6 +31,13 @@ def pseudo_labels(vectors: Array, cameras: Array, same: Array, apart: Array) -> 
         groups.join(rows[_close_pairs(own)], stranger_level(own, 1 / len(own)))
     groups.join(_mutual_across(vectors, groups.labels(), members), stranger_level(vectors, ACROSS))
     return groups.labels()
+
+
+def centred_by_camera(vectors: Array, cameras: Array) -> Array:
+    centred = vectors.copy()
+    for camera in np.unique(cameras):
+        centred[cameras == camera] -= vectors[cameras == camera].mean(axis=0)
+    return centred
 
 
 def _close_pairs(vectors: Array) -> Array:

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -20,6 +20,7 @@ FORMAT = 2
 FILE_NAME = "model.safetensors"
 
 Header = dict[str, Any]
+T = TypeVar("T")
 
 
 def write_model(model: Model, path: StrPath) -> Path:
@@ -83,13 +84,13 @@ def _put_together(header: Header, tensors: Weights, origin: str) -> Model:
         "origin": origin,
     }
     if (cameras := header["correction"]) is not None:
-        shared["correction"] = Correction(tuple(cameras), **_within("correction/", tensors))
+        shared["correction"] = Correction(tuple(cameras), **within("correction/", tensors))
     if header["kind"] == "trained":
         return Trained(
             from_json(ModelSpec, header["spec"]),
-            _within("network/", tensors),
+            within("network/", tensors),
             tensors.get("classifier"),
-            {name: _within(f"camera{n}/", tensors) for n, name in enumerate(header["cameras"])},
+            {name: within(f"camera{n}/", tensors) for n, name in enumerate(header["cameras"])},
             tensors["graph"].tobytes() if "graph" in tensors else None,
             header["known_by_graph"],
             {name: (low, high) for name, (low, high) in header["ranges"].items()},
@@ -97,7 +98,7 @@ def _put_together(header: Header, tensors: Weights, origin: str) -> Model:
         )
     if header["kind"] == "joined":
         members = (
-            _put_together(own, _within(f"member{number}/", tensors), origin)
+            _put_together(own, within(f"member{number}/", tensors), origin)
             for number, own in enumerate(header["members"])
         )
         return Joined(tuple(members), tuple(header["lengths"]), **shared)
@@ -110,5 +111,5 @@ def _under(prefix: str, tensors: Weights) -> Weights:
     return {prefix + name: array for name, array in tensors.items()}
 
 
-def _within(prefix: str, tensors: Weights) -> Weights:
+def within(prefix: str, tensors: dict[str, T]) -> dict[str, T]:
     return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}

@@ -42,6 +42,9 @@ class Preprocessing:
         return self.height, self.width
 
 
+IMAGENET = Preprocessing()
+
+
 @dataclass(frozen=True)
 class Contract:
     """What someone else's graph is fed: a resized picture, scaled, minus `mean`, over `std`."""

@@ -9,7 +9,8 @@ import numpy as np
 from resight.base.errors import ResightError, first_line, option, require
 from resight.inference.tracing import export_module, serialised
 from resight.models.peers import PeerResNet, Pool, State
-from resight.spec.settings import Contract, Preprocessing, flattened
+from resight.spec.modelfile import within
+from resight.spec.settings import IMAGENET, Contract, flattened
 
 # isort: split
 import torch
@@ -23,7 +24,6 @@ POOLS: dict[str, Pool] = {
     "GeneralizedMeanPooling": "gem",
     "GeneralizedMeanPoolingP": "gem",
 }
-IMAGENET = Preprocessing()
 _UNUSED = ("classifier.", "heads.weight", "heads.classifier.", "heads.cls_layer.", "pixel_")
 _BY_ONNX = "Export it to ONNX with its own toolkit, and convert that file."
 
@@ -68,10 +68,6 @@ def _tensors(path: Path) -> State:
         ) from None
 
 
-def _under(prefix: str, state: State) -> State:
-    return {k.removeprefix(prefix): v for k, v in state.items() if k.startswith(prefix)}
-
-
 def _built(*arguments: Any) -> PeerResNet:
     try:
         return PeerResNet(*arguments)
@@ -81,7 +77,7 @@ def _built(*arguments: Any) -> PeerResNet:
 
 def _torchreid(state: State) -> tuple[PeerResNet, dict[str, Any]]:
     """Of its ResNets, only `resnet50_fc512` has a neck, and only that has a last stride of 1."""
-    neck = _under("fc.", state)
+    neck = within("fc.", state)
     if neck and "1.running_mean" not in neck:
         raise _NotKnown("it is a classifier, and not one of torchreid's or fast-reid's networks")
     backbone = {name: value for name, value in state.items() if not name.startswith("fc.")}
@@ -107,7 +103,7 @@ def _fast_reid(state: State, path: Path, config: Path | None) -> tuple[PeerResNe
         f"{config} is not the config of {path}: their pooling differs.",
     )
     stride = settings.get("MODEL.BACKBONE.LAST_STRIDE", 1)
-    tensors = _under("backbone.", state), _under("heads.bottleneck.", state)
+    tensors = within("backbone.", state), within("heads.bottleneck.", state)
     height, width = settings.get("INPUT.SIZE_TEST", (256, 128))
     return _built(*tensors, stride, POOLS[pool], power or 3, "fast-reid"), {
         "height": height,

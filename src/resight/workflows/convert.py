@@ -16,10 +16,9 @@ from resight.inference.running import Runner, blamed_on
 from resight.spec.finding import read_model
 from resight.spec.model import Foreign, Model, Trained
 from resight.spec.named import recognised
-from resight.spec.settings import Contract, Preprocessing
+from resight.spec.settings import IMAGENET, Contract
 
 Input = Literal["rgb-imagenet", "rgb-1", "rgb-255", "bgr-1", "bgr-255"]
-IMAGENET = Preprocessing()
 
 
 def convert(

@@ -9,9 +9,9 @@ from resight.base.types import Array
 from resight.inference.building import with_int8
 from resight.inference.embedder import load
 from resight.inference.tracing import graph_of
-from resight.metrics.fitting import centred_by_camera, guess_people, main_axes
+from resight.metrics.fitting import guess_people, main_axes
 from resight.metrics.neighbours import unit
-from resight.metrics.pseudolabels import pseudo_labels
+from resight.metrics.pseudolabels import centred_by_camera, pseudo_labels
 from resight.models.backbone import freeze
 from resight.models.devices import pick_device
 from resight.models.network import Network, load_network
