@@ -10,6 +10,14 @@ class ResightError(ValueError):
     """Bad input or settings. The message names the cause and the mend."""
 
 
+class Missing(ResightError):
+    """What was asked for is not there, or no longer."""
+
+
+class Outdated(ResightError):
+    """Things have changed since the user saw them."""
+
+
 def require(condition: object, message: str) -> None:
     if not condition:
         raise ResightError(message)

@@ -3,9 +3,13 @@
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import islice
 
 from resight.base.processes import is_lead
+
+listener = ContextVar[Callable[[float], None] | None]("listener", default=None)
+"""Is told what share of this thread's work is done, in place of a bar."""
 
 
 def note(message: str) -> None:
@@ -30,6 +34,15 @@ def progress(
     title: str, total: int | None, unit: str = "pictures", done: int = 0
 ) -> Iterator[Callable[[int], None]]:
     """A bar with the rate and the time left. Yields the function that advances it."""
+    if tell := listener.get():
+
+        def advance_listener(count: int) -> None:
+            nonlocal done
+            done += count
+            tell(done / total if total else 0)
+
+        yield advance_listener
+        return
     if not (sys.stderr.isatty() and is_lead()):
         yield lambda count: None
         return

@@ -177,15 +177,18 @@ def serve(
     host: str = "127.0.0.1",
     port: int = 8765,
     token: str | None = None,
+    detector: str | None = None,
+    model: ModelPath = None,
     device: Device = None,
 ) -> None:
-    """Open a gallery as a web page and an HTTP API.
+    """Open a gallery as a web page and an HTTP API. It is made if need be.
 
     Args:
         host: The address to listen on. Any but loopback needs a token.
         port: The port to listen on.
         token: A secret that every request must carry. RESIGHT_TOKEN sets it too.
+        detector: Finds the people in uploads. The default is that of the gallery's latest video.
     """
     require_extra("web", "fastapi", "uvicorn")
-    token = token or os.environ.get("RESIGHT_TOKEN")
-    resight.serve(resight.Gallery(gallery, device=device), host, port, token)
+    token = os.environ.get("RESIGHT_TOKEN") if token is None else token
+    resight.serve(resight.Gallery(gallery, model, device), host, port, token, detector)

@@ -68,6 +68,12 @@ def camera_name(name: object) -> str | None:
     return numbered[1] if numbered else text.casefold() or None
 
 
+def in_natural_order(name: str | None) -> list[str | int]:
+    """A key that sorts camera 2 before camera 10."""
+    parts = re.split(r"([0-9]+)", name or "")
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
+
+
 def digest(words: Iterable[object]) -> str:
     return hashlib.sha256("\0".join(map(ascii, words)).encode()).hexdigest()[:16]
 

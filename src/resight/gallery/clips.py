@@ -60,12 +60,17 @@ class Clip:
         ]
 
 
+def stamp_and_size(path: str) -> tuple[str, int]:
+    """Of a file or a folder of frames."""
+    if os.path.isdir(path):
+        frames = list(map(os.stat, frame_files(path)))
+        return digest(map(sources.stamp_of, frames)), sum(each.st_size for each in frames)
+    status = os.stat(path)
+    return sources.stamp_of(status), status.st_size
+
+
 def describe(found: Found, settings: CameraSettings) -> Clip:
-    status = os.stat(found.path)
-    stamp, size = sources.stamp_of(status), status.st_size
-    if os.path.isdir(found.path):
-        frames = list(map(os.stat, frame_files(found.path)))
-        stamp, size = digest(map(sources.stamp_of, frames)), sum(each.st_size for each in frames)
+    device, (stamp, size) = os.stat(found.path).st_dev, stamp_and_size(found.path)
     typed = moment(settings.start).timestamp() if settings.start else None
     # With a typed start, it does not matter which day the path means.
     order = settings.date_order or ("dmy" if typed else None)
@@ -76,7 +81,7 @@ def describe(found: Found, settings: CameraSettings) -> Clip:
     way = None
     with suppress(ResightError):  # it may have no file in a folder of them, and need none
         way = recipe_for(found, settings, None).digest
-    return Clip(found, stamp, size, status.st_dev, typed, named.camera, from_path, way)
+    return Clip(found, stamp, size, device, typed, named.camera, from_path, way)
 
 
 def relabelled(source: Source, clip: Clip, settings: CameraSettings) -> Source:

@@ -1,7 +1,5 @@
 """Who would be who at a stricter or a looser threshold. Nothing is stored."""
 
-import numpy as np
-
 from resight.gallery.entries import Condition
 from resight.gallery.identity import CAST, Cast
 from resight.gallery.linking import NEIGHBOURS, Rules
@@ -35,7 +33,7 @@ def other_groupings(
     cast, vectors = Cast(db, seen.numbers), bar.prepare(vectors)
     pairs, _ = close_pairs(vectors, vectors, bar.threshold - leeway, NEIGHBOURS + 1)
     cast.groups.weigh_by(bar.prepare(stored[cast.seen.numbers]))
-    cast.groups.limit_to(rules.within, np.where(np.isnan(cast.seen.start), np.nan, cast.seen.time))
+    cast.limit_to(rules.within)
     cast.groups.join(cast.seen.rows(seen.numbers[pairs]), bar.cohesion - leeway)
     return stricter, _grouping(db, cast)
 

@@ -3,11 +3,12 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
-from resight.base.errors import ResightError, require
+from resight.base.errors import Outdated, ResightError, require
 from resight.base.progress import note
 from resight.gallery import identity
 from resight.gallery.catalogue import LISTED, listed
@@ -27,6 +28,7 @@ class Change:
         self.db, self._touched = db, set[int]()
         self._number = db.insert("changes", kind=kind)
         db.run("DELETE FROM changes WHERE number <= ?", self._number - UNDOABLE)
+        db.revise()
 
     def name(self, entries: Iterable[int], name: str | None, guessed: bool = False) -> None:
         for entry in entries:
@@ -79,10 +81,25 @@ def _set(db: Session, what: str, a: int, b: int | None, value: object) -> None:
         db.run("UPDATE entries SET linked = 0 WHERE number IN (?, ?)", a, b)
 
 
-def undo(db: Session) -> str:
+@dataclass(frozen=True)
+class Undoable:
+    number: int
+    kind: str
+    """name, judgement, merge or split."""
+
+
+def latest_change(db: Session) -> Undoable | None:
+    rows = db.rows("SELECT * FROM changes WHERE number = (SELECT max(change) FROM earlier)")
+    return Undoable(*rows[0]) if rows else None
+
+
+def undo(db: Session, expected: int | None) -> str:
     """Take back the latest change, and say what kind it was."""
-    change = db.value("SELECT max(change) FROM earlier")
-    require(change, "There is nothing to undo.")
+    if (latest := latest_change(db)) is None:
+        raise ResightError("There is nothing to undo.")
+    change = latest.number
+    if expected not in (None, change):
+        raise Outdated("That is no longer the latest change, so nothing was undone.")
     rows = db.rows(
         "SELECT what, a, b, value FROM earlier WHERE change = ? ORDER BY rowid DESC", change
     )
@@ -91,10 +108,10 @@ def undo(db: Session) -> str:
     for row in rows:
         _set(db, *row)
         touched |= set(row[1:3])
-    kind: str = db.value("SELECT kind FROM changes WHERE number = ?", change)
     db.run("DELETE FROM changes WHERE number >= ?", change)
     identity.regroup(db, touched - {None})
-    return kind
+    db.revise()
+    return latest.kind
 
 
 def checked_name(db: Session, name: str | None) -> str | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from resight.base.errors import ResightError, require
+from resight.base.errors import Missing, ResightError, require
 from resight.base.files import file_digest
 from resight.base.types import StrPath
 from resight.data.pictures import SUFFIXES, suffix
@@ -78,7 +78,8 @@ def select(db: Catalogue, where: Condition) -> list[int]:
 def numbers_of(db: Catalogue, ids: Sequence[str]) -> list[int]:
     found = dict(db.rows(f"SELECT id, number FROM entries WHERE id IN {LISTED}", listed(ids)))
     for id in ids:
-        require(id in found, f"The gallery has no entry {id!r}.")
+        if id not in found:
+            raise Missing(f"The gallery has no entry {id!r}. It may have been forgotten.")
     return [found[id] for id in ids]
 
 

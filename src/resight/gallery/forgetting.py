@@ -4,10 +4,10 @@ import os
 import re
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from resight.base.errors import option, require
+from resight.base.errors import Outdated, option, require
 from resight.base.files import file_digest
 from resight.base.progress import note
 from resight.base.types import StrPath
@@ -124,8 +124,12 @@ def _same_boxes(db: Session, number: int, others: list[int]) -> list[int]:
     ]
 
 
-def forget(db: Session, request: Request) -> int:
+def forget(db: Session, request: Request, expected: Collection[str] | None) -> int:
     numbers = request.entries(db)
+    going = f"SELECT id FROM entries WHERE number IN {LISTED}"
+    if expected is not None and set(expected) != set(db.column(going, listed(numbers))):
+        raise Outdated("Other entries would go than those shown, so nothing was forgotten.")
+    db.revise()
     erase(db, numbers, request.whole_videos(db), keep_names=request.ids is None)
     return len(numbers)
 

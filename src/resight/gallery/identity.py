@@ -50,7 +50,8 @@ class Cast:
         groups.keep_apart(seen.together(bool((db.setting("linked") or {}).get("exclusive"))))
         confirmed = seen.pairs(db.rows(judged, True))
         groups.join(confirmed)
-        said = groups.labels()
+        self.said = said = groups.labels()
+        """The groups that the user's word alone makes."""
         self.overruled = seen.numbers[confirmed[said[confirmed[:, 0]] != said[confirmed[:, 1]]]]
         """Confirmed pairs that stay two people."""
         self._sure = np.isin(said, said[np.array(seen.names, bool) & (seen.inherited == 0)])
@@ -63,6 +64,10 @@ class Cast:
         for row, name in enumerate(self.seen.names):
             if name and not any(self.groups.unite(first, row) for first in firsts[name]):
                 firsts[name].append(row)
+
+    def limit_to(self, within: float) -> None:
+        """Let guesses follow someone without a name for no longer than this."""
+        self.groups.limit_to(within, np.where(np.isnan(self.seen.start), np.nan, self.seen.time))
 
     def settle(self) -> None:
         """Store each entry's person. A lone picture or unlinked track has none."""

@@ -15,7 +15,7 @@ from resight.gallery.bar import cautious_threshold
 from resight.gallery.catalogue import LISTED, listed
 from resight.gallery.moving import pooled
 from resight.gallery.sources import Source
-from resight.gallery.store import NewEntry, Session, from_blobs, to_blobs
+from resight.gallery.store import NewEntry, Session, to_blobs
 from resight.video.agreement import BRIEF, Agreement, agreement, best_fits
 from resight.video.tracks import Track, Trail
 
@@ -79,12 +79,8 @@ class Earlier:
 def without_forgotten(
     db: Session, source: int, tracks: Sequence[Made], earlier: Earlier
 ) -> list[Made]:
-    query = f"""SELECT frames, seconds, boxes, until FROM erasures
-                WHERE source IN {LISTED} AND (until IS NULL OR source = ?)"""
-    rows = db.rows(query, listed(sources.twins(db, source)), source)
-    until = max((row[3] for row in rows if row[3] is not None), default=-1)
-    erased = [from_blobs(*row[:3]) for row in rows if row[3] is None]
-    if not rows:
+    erased, until = sources.erasures_of(db, source)
+    if not erased and until < 0:
         return list(tracks)
     trails, touched = {n: track.trail for n, track in enumerate(tracks)}, defaultdict(list)
     for trail in erased:

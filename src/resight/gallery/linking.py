@@ -77,6 +77,7 @@ def link_new(db: Session, rules: Rules, again: bool, calibration: Calibration | 
         bar = _link(db, tracks, rules, calibration, unsought)
     db.run("UPDATE entries SET linked = 1 WHERE name NOT NULL AND NOT linked")
     if bar:
+        db.revise()
         db.set(linked=vars(rules) | {"score": bar.threshold, "basis": bar.basis})
     done = db.setting("linked")
     people = db.value("SELECT count(DISTINCT person) FROM entries WHERE person NOT NULL")
@@ -112,7 +113,7 @@ def _link(
     links = [(*pair, CONTINUES) for pair in walks[groups.join(own.rows(walks))].tolist()]
     everyone = np.array_equal(own.numbers, seen.numbers)
     groups.weigh_by(vectors if everyone else bar.prepare(stored[own.numbers]))
-    groups.limit_to(rules.within, np.where(np.isnan(own.start), np.nan, own.time))
+    cast.limit_to(rules.within)
     followed = groups.join(own.rows(alike), bar.cohesion)
     links += zip(*alike[followed].T.tolist(), scores[followed].tolist())
     # Someone's other days are in other clothes, so a group is held against one named entry.

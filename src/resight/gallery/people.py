@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 
-from resight.base.errors import ResightError, require
+from resight.base.errors import Missing, require
 from resight.gallery.catalogue import Catalogue
 from resight.gallery.entries import Condition, Entry, in_time_order, of_people, read_entries
 
@@ -94,7 +94,7 @@ def find_person(db: Catalogue, key: str) -> int:
     )
     if not found:
         was = db.value("SELECT 1 FROM people WHERE id = ?", key)
-        raise ResightError(
+        raise Missing(
             f"{key} is no longer in the gallery." if was else f"Nobody has the name or id {key!r}."
         )
     ids = ", ".join(id for _, id in found)

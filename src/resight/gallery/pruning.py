@@ -34,6 +34,7 @@ def prune(db: Session, paths: Sequence[StrPath] | None) -> int:
     homeless = [n for n in {source for _, source in gone} if not sources.show_another_file(db, n)]
     numbers = sources.entries_of(db, homeless)
     identity.remove_entries(db, numbers)
+    db.revise()
     db.run(
         f"UPDATE sources SET finished = 0, settled = 0 WHERE number IN {LISTED}", listed(homeless)
     )

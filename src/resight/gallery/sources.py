@@ -9,7 +9,8 @@ from resight.base.errors import require
 from resight.data.samples import digest
 from resight.gallery import identity
 from resight.gallery.catalogue import LISTED, listed
-from resight.gallery.store import Session
+from resight.gallery.store import Session, from_blobs
+from resight.video.tracks import Trail
 
 REPLACED = " (replaced)"
 """Follows the path of a source whose file now holds something else."""
@@ -107,6 +108,15 @@ def twins(db: Session, source: int) -> list[int]:
            WHERE source = ?) UNION SELECT ?""",
         *(source, source),
     )
+
+
+def erasures_of(db: Session, source: int) -> tuple[list[Trail], float]:
+    """A recording's forgotten tracks, and the second before which all were forgotten, or -1."""
+    query = f"""SELECT frames, seconds, boxes, until FROM erasures
+                WHERE source IN {LISTED} AND (until IS NULL OR source = ?)"""
+    rows = db.rows(query, listed(twins(db, source)), source)
+    until = max((row[3] for row in rows if row[3] is not None), default=-1)
+    return [from_blobs(*row[:3]) for row in rows if row[3] is None], until
 
 
 def is_blocked(db: Session, content: str) -> bool:

@@ -21,7 +21,7 @@ import numpy as np
 from resight.base import files
 from resight.base.errors import ResightError, first_line, require
 from resight.base.types import Array
-from resight.gallery import packs, vectors
+from resight.gallery import packs, uploads, vectors
 from resight.gallery.catalogue import FILE, LISTED, Catalogue, listed
 from resight.gallery.manifest import MANIFEST, is_gallery, write_manifest
 from resight.gallery.vectors import Vectors
@@ -106,9 +106,18 @@ class Session(Catalogue):
                     ON s.number = source
                     WHERE e.number IN {LISTED} AND track NOT NULL AND NOT outdated"""
         return {
-            id: self.trail(number).filled(np.array(json.loads(spans) if spans else [[start, end]]))
-            for number, id, start, end, spans in self.rows(query, listed(numbers))
+            id: self.trail(number).filled(spans_of(*times))
+            for number, id, *times in self.rows(query, listed(numbers))
         }
+
+    def revise(self) -> None:
+        """Count a change to who is who, after which what a page shows may be wrong."""
+        self.set(revision=(self.setting("revision") or 0) + 1)
+
+
+def spans_of(start: float, end: float, spans: str | None) -> Array:
+    """The first and last second of each stretch in view, from a track's columns."""
+    return np.array(json.loads(spans) if spans else [[start, end]])
 
 
 def to_blobs(trail: Trail) -> list[bytes]:
@@ -239,6 +248,7 @@ class Store:
             if not path.stem.endswith(model):
                 path.unlink()
         remove_format_1(self.folder)
+        uploads.remove_forgotten(db, self.folder)
         db.execute("BEGIN IMMEDIATE")
         packs.wipe_crops(db)
         db.execute("COMMIT")

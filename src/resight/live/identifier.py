@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from resight.base.errors import ResightError, require
 from resight.base.types import Array, StrPath
 from resight.data.samples import camera_name
+from resight.gallery.calls.opening import Duration
 from resight.gallery.entries import DAY, duration, moment
-from resight.gallery.gallery import Duration, Gallery
+from resight.gallery.gallery import Gallery
 from resight.gallery.people import name_behind
 from resight.inference.embedder import Camera, Embedder
 from resight.live.roster import Roster

@@ -12,7 +12,9 @@ from resight.base.errors import ResightError, option, require, require_extra
 from resight.base.threads import cores
 from resight.base.types import StrPath
 from resight.data.samples import camera_name
-from resight.gallery.gallery import Duration, Gallery
+from resight.gallery.calls.opening import Duration
+from resight.gallery.gallery import Gallery
+from resight.live.board import Board
 from resight.live.events import Event, Webhook
 from resight.live.identifier import Identifier
 from resight.spec.finding import ModelSource
@@ -87,9 +89,9 @@ def watch(
         if site:
             identifier.gallery.set_zones(own.zones())
         stop = threading.Event()
-        shared = Shared(
-            identifier, events.put, stop, threading.Semaphore(cores()), fps or network.fps
-        )
+        board = stack.enter_context(closing(Board(identifier.gallery.folder, list(addresses))))
+        turns = threading.Semaphore(cores())
+        shared = Shared(identifier, board.passing_on(events.put), stop, turns, fps or network.fps)
         watched = []
         for name, address in addresses.items():
             ignore = own.cameras.get(name, SiteCamera()).ignore

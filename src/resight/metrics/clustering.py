@@ -68,13 +68,26 @@ class Groups:
                 followed[number] = self.unite(a, b)
         return followed
 
+    def could_join(self, first: int, second: int) -> bool:
+        """Whether they are two groups, which only their looks keep apart."""
+        a, b = self.find(first), self.find(second)
+        return a != b and not self._are_apart(a, b) and not self._would_last_too_long(a, b)
+
     def _belong_together(self, a: int, b: int, threshold: float) -> bool:
         assert self._sums is not None
-        if self._times and a not in self.names and b not in self.names:
-            first, last = self._time_of_both(a, b)
-            if last - first > self._longest:
-                return False
+        if self._would_last_too_long(a, b):
+            return False
         return bool(self._sums[a] @ self._sums[b] > threshold * self.sizes[a] * self.sizes[b])
+
+    def _are_apart(self, a: int, b: int) -> bool:
+        named_apart = a in self.names and b in self.names and self.names[a] != self.names[b]
+        return named_apart or b in self._rivals.get(a, ())
+
+    def _would_last_too_long(self, a: int, b: int) -> bool:
+        if not self._times or a in self.names or b in self.names:
+            return False
+        first, last = self._time_of_both(a, b)
+        return last - first > self._longest
 
     def _time_of_both(self, a: int, b: int) -> tuple[float, float]:
         first, last = zip(self._times[a], self._times[b])
@@ -87,10 +100,10 @@ class Groups:
             return True
         if self.sizes[a] < self.sizes[b]:
             a, b = b, a
-        if b in self._rivals.get(a, ()):
+        if self._are_apart(a, b):
             return False
-        if b in self.names and self.names.setdefault(a, self.names[b]) != self.names[b]:
-            return False
+        if b in self.names:
+            self.names[a] = self.names[b]
         self.parent[b] = a
         self.sizes[a] += self.sizes[b]
         if self._sums is not None:

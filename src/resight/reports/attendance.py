@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from resight.data.samples import in_natural_order
 from resight.gallery.dwelling import Span
 from resight.gallery.people import Person
 from resight.video import boxes
@@ -149,7 +150,7 @@ def dwell_times(stops: Iterable[Stop]) -> list[Dwell]:
         for zone, seconds in ((None, stop.seconds), *stop.zones.items()):
             places[stop.camera, zone].append((stop.person, seconds))
     found = []
-    for place in sorted(places, key=lambda place: [name or "" for name in place]):
+    for place in sorted(places, key=lambda place: list(map(in_natural_order, place))):
         people, lengths = zip(*places[place])
         found.append(
             Dwell(*place, len(set(people)), len(people), *_quantiles(lengths, 0.5, 0.9, 1))

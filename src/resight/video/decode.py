@@ -15,6 +15,9 @@ from resight.video.packets import HIDDEN, Coded
 from resight.video.recording import Moved, Recording, UnreadableVideo, is_due
 from resight.video.scouting import scouted
 
+WORTH_A_SEEK = 3.0
+"""Seconds."""
+
 
 class Video(Recording):
     def __init__(self, path: str, rate: float | None = None) -> None:
@@ -88,6 +91,25 @@ class Video(Recording):
         yield from decoder.drain()
         self._judge_damage(self.length > 0, decoder)
 
+    def skip_towards(self, seconds: float, length: float) -> float:
+        claimed = self._claimed_seconds() or (self._container.duration or 0) / av.time_base
+        # Where a clock jumps, only reading from the start gives each frame its time.
+        if self._raw or seconds < WORTH_A_SEEK or abs(claimed - length) > self._slack:
+            return 0.0
+        with Video(self.path) as probe, suppress(av.FFmpegError, StopIteration):
+            first = next(coded for coded in probe._timed() if coded.number != HIDDEN)
+            origin = (packets.stamp_of(first.packet) or 0) - first.seconds
+            # A file without an index is entered anywhere, so its next key frame may be too late.
+            for back in (0, 1, 3, 10, 30):
+                ticks = int((origin + seconds - back) / float(self._stream.time_base or 1))
+                probe._container.seek(ticks, stream=probe._stream)
+                key = next((packet for packet in probe._packets() if packet.is_keyframe), None)
+                stamp = None if key is None else packets.stamp_of(key)
+                if stamp is not None and 0 < stamp - origin <= seconds:
+                    self._container.seek(ticks, stream=self._stream)
+                    return stamp - origin
+        return 0.0
+
     def pieces(self) -> Iterator[bytes]:
         return map(bytes, self._packets())
 
@@ -112,18 +134,26 @@ class Video(Recording):
         except av.FFmpegError:
             self._errors += 1
 
-    def _runs(self) -> Iterator[list[Coded]]:
+    def _timed(self) -> Iterator[Coded]:
         readable = dropwhile(lambda packet: not packet.is_keyframe, self._packets())
         keeps_pauses = av.format.Flags.ts_discont not in self._flags
         reordered = bool(self._stream.cctx.has_b_frames)
-        frames = packets.timed(readable, 1 / self.rate, keeps_pauses, reordered)
-        for run, following in pairwise(chain(packets.runs(packets.numbered(frames)), [[]])):
+        return packets.timed(readable, 1 / self.rate, keeps_pauses, reordered)
+
+    def _runs(self) -> Iterator[list[Coded]]:
+        runs = packets.runs(packets.numbered(self._timed()))
+        for run, following in pairwise(chain(runs, [[]])):
             for coded in run:
                 coded.packet.pts, coded.packet.dts = coded.number, None
                 self.length = max(self.length, coded.number)
                 self.seconds = max(self.seconds, coded.seconds)
             self._read_to_end = not following
             yield run
+
+    @property
+    def _slack(self) -> float:
+        """How far a sound file's claimed length may be from its last frame's time."""
+        return 3 / self.rate + 0.25
 
     def _claimed_seconds(self) -> float:
         """The length that the file claims for its pictures, or 0."""
@@ -141,7 +171,7 @@ class Video(Recording):
         clock = (self._highest - (self._stream.start_time or 0)) * float(
             self._stream.time_base or 0
         )
-        short = self._claimed_seconds() - max(self.seconds, clock) > 3 / self.rate + 0.25
+        short = self._claimed_seconds() - max(self.seconds, clock) > self._slack
         if av.format.Flags.ts_discont in self._flags:  # whose claim is only its clock's span
             short = False
         elif self._stream.frames:

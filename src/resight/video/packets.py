@@ -40,7 +40,7 @@ def timed(
     offset, latest, recent = None, -step, deque([0.0], maxlen=REORDERED)
     is_trimmed, clock = False, _Clock(step)
     for packet, upcoming in _with_upcoming(packets):
-        stamp = _stamp(packet)
+        stamp = stamp_of(packet)
         fault = None if keeps_pauses else clock.check(packet, upcoming)
         if fault == "stray":
             latest += step / 100
@@ -109,11 +109,11 @@ def _with_upcoming(packets: Iterable[Any]) -> Iterator[tuple[Any, deque[Any]]]:
 
 
 def _stamps(packets: Iterable[Any]) -> list[float]:
-    stamps = (_stamp(packet) for packet in packets if not packet.is_discard)
+    stamps = (stamp_of(packet) for packet in packets if not packet.is_discard)
     return [stamp for stamp in stamps if stamp is not None]
 
 
-def _stamp(packet: Any) -> float | None:
+def stamp_of(packet: Any) -> float | None:
     ticks = packet.dts if packet.pts is None else packet.pts
     return None if ticks is None else ticks * float(packet.time_base)
 

@@ -41,6 +41,14 @@ class Recording:
         """Up to `fps` frames a second from a time on, and fewer where nothing `moved`."""
         raise NotImplementedError
 
+    def skip_towards(self, seconds: float, length: float) -> float:
+        """Before reading: pass over what comes well before a time, where that saves work.
+
+        `length` is the time of its last frame, from an earlier reading. Returns the seconds that
+        were passed over. Frames are then timed and numbered from there.
+        """
+        return 0.0
+
     def pick(self, numbers: Collection[int], times: MutableSequence[float]) -> Iterator[Frame]:
         """The frames with these numbers. Every frame's time is appended to `times`."""
         raise NotImplementedError

@@ -41,6 +41,11 @@ class Trail:
             np.concatenate([self.boxes, rest.boxes]),
         )
 
+    def box_at(self, seconds: float) -> list[float]:
+        """Before and after the trail, its first and its last."""
+        box: list[float] = boxes.interpolate(np.array(seconds), self.seconds, self.boxes).tolist()
+        return box
+
     def spans(self) -> Array:
         """The first and last second of each stretch in view, judged by the gaps between boxes."""
         steps = np.diff(self.seconds)

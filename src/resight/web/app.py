@@ -1,80 +1,45 @@
-"""The HTTP API, and the server that runs it."""
+"""The page and the HTTP API as one application, and the server that runs it."""
 
 import socket
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Annotated, Any
 
 import uvicorn
-from fastapi import Depends, FastAPI, HTTPException, Query, Request
-from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import JSONResponse, Response
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
-from pydantic import BaseModel, Field
 
 from resight import __version__
-from resight.base.errors import ResightError, require
+from resight.base.errors import Missing, Outdated, ResightError, require
 from resight.base.progress import note
-from resight.data.pictures import crop
-from resight.gallery.entries import Entry, Filter
+from resight.base.types import StrPath
 from resight.gallery.gallery import Gallery
-from resight.gallery.searching import Match, Matches, overall_verdict
-from resight.metrics.thresholds import Verdict
-from resight.web.guard import MAX_UPLOAD, Guard, is_loopback
+from resight.web.guard import Guard, is_loopback
+from resight.web.routes import adding, day, entries, people, pictures, review, search
+from resight.web.served import Served
 
-Top = Annotated[int, Query(ge=1, le=200)]
-
-
-class Summary(BaseModel):
-    entries: int
-    cameras: list[str]
-    model_cameras: list[str]
-    false_match_rate: float | None
-    max_upload: int
+STATUSES: dict[type[ResightError], int] = {Missing: 404, Outdated: 409}
 
 
-class Found(BaseModel):
-    verdict: Verdict | None
-    site_wide: bool = False
-    matches: list[Match]
-    judged: dict[str, bool] = {}
-    threshold: float | None
-    searched: int
-    untimed: int
+def create_app(
+    gallery: Gallery, token: str | None = None, detector: StrPath | None = None
+) -> FastAPI:
+    require(
+        token is None or token.strip(),
+        "The token is empty. Give a secret, or leave out both the token and RESIGHT_TOKEN.",
+    )
+    if not gallery.store.exists:
+        gallery.create()
+        note(f"There was no gallery at {gallery.folder}, so an empty one is made.")
+    served = Served(gallery, detector)
 
-    @classmethod
-    def of(cls, found: Matches, matches: list[Match], **more: Any) -> "Found":
-        return cls(verdict=overall_verdict(matches), matches=matches, **vars(found), **more)
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        served.jobs.close()
 
-
-class Selection(BaseModel):
-    ids: list[str] = Field(min_length=1, max_length=10_000)
-
-
-class Naming(Selection):
-    person: str | None = Field(max_length=200)
-
-
-class Judgement(BaseModel):
-    a: str
-    b: str
-    same: bool | None
-
-
-def _filter(
-    in_camera: Annotated[list[str] | None, Query()] = None,
-    person: str | None = None,
-    since: str | None = None,
-    until: str | None = None,
-) -> Filter:
-    return Filter(person, in_camera or (), None, since, until)
-
-
-Where = Annotated[Filter, Depends(_filter)]
-
-
-def create_app(gallery: Gallery, token: str | None = None) -> FastAPI:
-    gallery.store.require()
     # FastAPI's documentation pages load scripts from other hosts.
     app = FastAPI(
         title="resight",
@@ -82,105 +47,58 @@ def create_app(gallery: Gallery, token: str | None = None) -> FastAPI:
         openapi_url="/api/openapi.json",
         docs_url=None,
         redoc_url=None,
+        lifespan=lifespan,
     )
+    app.state.served = served
     app.add_middleware(Guard, token=token)
 
     @app.exception_handler(ResightError)
     def refuse(_: Request, error: ResightError) -> JSONResponse:
-        return JSONResponse({"detail": str(error)}, 400)
+        return JSONResponse({"detail": str(error)}, STATUSES.get(type(error), 400))
 
-    def existing(id: str) -> str:
-        if not gallery.entries(Filter(ids=[id])):
-            raise HTTPException(404, "There is no such entry. It may have been forgotten.")
-        return id
+    @app.exception_handler(RequestValidationError)
+    def refuse_arguments(_: Request, error: RequestValidationError) -> JSONResponse:
+        faults = (f"{fault['loc'][-1]}: {fault['msg']}." for fault in error.errors())
+        return JSONResponse({"detail": " ".join(faults)}, 422)
 
-    @app.get("/api/gallery")
-    def summary() -> Summary:
-        calibration = gallery.calibration
-        return Summary(
-            entries=len(gallery),
-            cameras=gallery.cameras(),
-            model_cameras=list(gallery.embedder.model.cameras),
-            false_match_rate=calibration.rate if calibration else None,
-            max_upload=MAX_UPLOAD,
-        )
-
-    @app.post("/api/search")
-    async def search(
-        request: Request,
-        where: Where,
-        top: Top = 24,
-        camera: str | None = None,
-        box: str | None = None,
-    ) -> Found:
-        """The body is the picture's file. `box` is left,top,right,bottom in pixels."""
-        picture = await request.body()
-
-        def work() -> Found:
-            matches = gallery.search(crop(picture, _numbers(box)), top, camera=camera, where=where)
-            site_wide = gallery.embedder.is_site_wide(camera)
-            return Found.of(matches, list(matches), site_wide=site_wide)
-
-        return await run_in_threadpool(work)
-
-    @app.get("/api/entries/{id}/similar")
-    def similar(id: Annotated[str, Depends(existing)], where: Where, top: Top = 24) -> Found:
-        """Search from an entry. `judged` holds the judgements made against it."""
-        found = gallery.search_vector(gallery.vectors([id])[0], top + 1, where)
-        matches = [match for match in found if match.id != id][:top]
-        return Found.of(found, matches, judged=gallery.judged(id))
-
-    @app.get("/api/entries/{id}/crop")
-    def picture(id: Annotated[str, Depends(existing)]) -> Response:
-        content = gallery.crops([id])[id][0]
-        return Response(content, media_type="image/png" if content[0] == 0x89 else "image/jpeg")
-
-    @app.get("/api/entries/{id}/timeline")
-    def timeline(id: Annotated[str, Depends(existing)]) -> list[Entry]:
-        """The entries of the same person, by name, link or confirmation, in time order."""
-        return gallery.timeline(id)
-
-    @app.post("/api/judgements", status_code=204)
-    def judge(judgement: Judgement) -> None:
-        """Confirm or reject a match. A null `same` withdraws the judgement."""
-        gallery.judge(judgement.a, judgement.b, judgement.same)
-
-    @app.post("/api/names", status_code=204)
-    def name(naming: Naming) -> None:
-        gallery.name(naming.ids, (naming.person or "").strip() or None)
-
-    @app.post("/api/forget")
-    def forget(selection: Selection) -> dict[str, int]:
-        """Erase the entries for good."""
-        return {"forgotten": gallery.forget(ids=selection.ids)}
-
+    for module in (entries, people, search, pictures, review, day, adding):
+        app.include_router(module.routes, prefix="/api")
     app.mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True))
     return app
 
 
-def _numbers(box: str | None) -> list[float] | None:
-    with suppress(ValueError):
-        return None if box is None else [float(number) for number in box.split(",")]
-    raise ResightError("A box is four numbers: left,top,right,bottom.")
-
-
 def serve(
-    gallery: Gallery, host: str = "127.0.0.1", port: int = 8765, token: str | None = None
+    gallery: Gallery,
+    host: str = "127.0.0.1",
+    port: int = 8765,
+    token: str | None = None,
+    detector: StrPath | None = None,
 ) -> None:
-    """Serve the page and the API until interrupted."""
+    """Serve the page and the API until interrupted.
+
+    Args:
+        gallery: It is made if need be.
+        host: The address to listen on. Any but loopback needs a token.
+        port: The port to listen on. 0 takes a free one.
+        token: A secret that every request must carry.
+        detector: Finds the people in uploads. The default is that of the gallery's latest video.
+
+    Example:
+        >>> serve(Gallery("site"))
+    """
     require(
         token or is_loopback(host),
         f"Others could reach {host}, so it needs a token: set RESIGHT_TOKEN, or give --token.",
     )
     require(0 <= port <= 65535, f"{port} is not a port.")
-    app = create_app(gallery, token)
+    app = create_app(gallery, token, detector)
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     with socket.create_server((host, port), family=family) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         address = f"[{host}]" if ":" in host else host
-        note(
-            f"Open http://{address}:{listener.getsockname()[1]}/"
-            + "?token=YOUR_TOKEN" * bool(token)
+        note(f"Open http://{address}:{listener.getsockname()[1]}/")
+        # The access log would record the token and people's names. A paused video never ends.
+        settings = uvicorn.Config(
+            app, log_level="warning", access_log=False, timeout_graceful_shutdown=2
         )
-        # The access log would record the token and people's names.
-        uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False)).run([listener])
+        uvicorn.Server(settings).run([listener])

@@ -1,7 +1,7 @@
 """Searching a gallery with files, and the forms that the results take."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from resight.base.errors import require
@@ -27,6 +27,8 @@ class Result:
     matches: Matches
     site_wide: bool
     """Whether an adapted model lacked statistics for the query's camera."""
+    judged: dict[str, bool] = field(default_factory=dict)
+    """What the user said of the matches."""
 
     @property
     def verdict(self) -> Verdict | None:
@@ -40,6 +42,10 @@ class Result:
             sentences.append(
                 f"The threshold is {found.threshold:.3f}, for {found.searched:,} entries searched; "
                 "it rises with their number."
+            )
+        if confirmed := sum(self.judged.values()):
+            sentences.append(
+                f"Scores are means over the query and {confirmed} confirmed match(es)."
             )
         if found.untimed:
             sentences.append(f"{found.untimed:,} entries have no known time, and were left out.")

@@ -1,184 +1,118 @@
-// The query, the filters and the matches.
+// Shows the view that the address names, and keeps it true to the gallery.
 
-import { $, api, clone, cropUrl, reporting, when, where } from "./api.js";
-import { openPerson } from "./person.js";
+import { complain, page, tell } from "./base/acting.js";
+import { currentRoute } from "./base/address.js";
+import { get, hasStatus, messageOf } from "./base/api.js";
+import { find, h, render } from "./base/dom.js";
+import { header } from "./parts/header.js";
+import * as add from "./views/add.js";
+import * as day from "./views/day.js";
+import * as entry from "./views/entry.js";
+import * as live from "./views/live.js";
+import * as people from "./views/people.js";
+import * as person from "./views/person.js";
+import * as review from "./views/review.js";
+import * as search from "./views/search.js";
 
-const guarded = (handler) => reporting("#error", handler);
-const VERDICTS = { same: "Likely in the gallery.", unknown: "Unknown: no match is sure enough." };
+/** @type {Record<string, View<any>>} */
+const VIEWS = { people, person, entry, search, review, live, day, add };
+const CHECK_EVERY = 1000;
+const SLOW = 400;
 
-let summary;
-// `file` or `id`, with the judgements made of its matches. Judgements join two entries, so an
-// upload's are stored against `anchor`, the first match that was confirmed.
-let query = null;
+const main = find("main");
+/** How far each address was scrolled, for Back. @type {Map<string, number>} */
+const scrolled = new Map();
+/** @type {{route: Route, view?: View<any>, data?: unknown, error?: unknown, revision?: number} | null} */
+let shown = null;
 let latest = 0;
-
-function options(select, first, values) {
-  const chosen = select.value;
-  select.replaceChildren(new Option(first, ""), ...values.map((value) => new Option(value, value)));
-  select.value = values.includes(chosen) ? chosen : "";
-}
+let isOffline = false;
 
 async function refresh() {
-  summary = await api("gallery");
-  const rate = summary.false_match_rate;
-  $("#summary").textContent = `${summary.entries.toLocaleString()} entries · ` + (rate
-    ? `calibrated for ${+(100 * rate).toPrecision(3)}% false matches`
-    : "not calibrated, so scores come without verdicts");
-  options($("#camera"), "All cameras", summary.cameras);
-  options($("#own-camera"), "Not known", summary.model_cameras);
-  await search();
-}
-
-async function search() {
-  const turn = ++latest, list = $("#matches");
-  $("#query").hidden = !query;
-  if (!query || !summary.entries) {
-    list.replaceChildren();
-    $("#status").textContent = summary.entries
-      ? "Choose, drop or paste a picture of a person to see their matches."
-      : "This gallery is empty. Add pictures or videos with resight index.";
-    return;
-  }
-  // Without its seconds, a time stands for its whole minute.
-  const time = (input) => input.value && `${new Date(input.value).toISOString().slice(0, 16)}Z`;
-  const values = { in_camera: $("#camera").value, since: time($("#since")), until: time($("#until")) };
-  if (query.file) Object.assign(values, { box: $("#box-text").value.trim(), camera: $("#own-camera").value });
-  const parameters = new URLSearchParams(Object.entries(values).filter(([, value]) => value));
-  $("#status").textContent = "Searching…";
-  list.ariaBusy = true;
+  const turn = ++latest, route = currentRoute();
+  const view = Object.hasOwn(VIEWS, route.view) ? VIEWS[route.view] : undefined;
+  const isNew = shown?.route.view !== route.view || shown.route.id !== route.id;
+  const slow = setTimeout(() => turn === latest && main.classList.add("slow"), SLOW);
+  main.ariaBusy = "true";
+  /** @type {typeof shown} */
+  let next;
   try {
-    const found = await (query.file
-      ? api(`search?${parameters}`, query.file)
-      : api(`entries/${query.id}/similar?${parameters}`));
-    if (turn !== latest) return;
-    Object.assign(query.judged, found.judged);
-    list.replaceChildren(...found.matches.map(card));
-    $("#status").textContent = !found.matches.length ? "No entry matches the filters." : [
-      `The ${found.matches.length} closest entries.`,
-      VERDICTS[found.verdict],
-      found.threshold !== null && `The threshold is ${found.threshold.toFixed(3)} for ${found.searched.toLocaleString()} entries searched.`,
-      found.untimed > 0 && `${found.untimed.toLocaleString()} entries have no known time, and were left out.`,
-      found.site_wide && "Say which camera took the picture for better scores.",
-    ].filter(Boolean).join(" ");
+    /** @type {Summary} */
+    const gallery = (page.gallery = await get("gallery"));
+    if (!view) throw new Error("There is no such page.");
+    next = { route, view, data: await view.load(route, gallery), revision: gallery.revision };
   } catch (error) {
-    if (turn !== latest) return;
-    list.replaceChildren();
-    $("#status").textContent = "No results.";
-    throw error;
-  } finally {
-    if (turn === latest) list.ariaBusy = false;
+    next = { route, error, revision: page.gallery?.revision };
   }
+  clearTimeout(slow);
+  if (turn !== latest) return;
+  if (isNew || next.error) shown?.view?.leave?.();
+  const isFirst = !shown;
+  shown = next;
+  redraw();
+  main.classList.remove("slow");
+  main.ariaBusy = "false";
+  if (isNew) scrollTo(0, scrolled.get(location.hash) ?? 0);
+  if (isNew && !isFirst) find("main h1")?.focus({ preventScroll: true });
+  next.view?.shown?.(next.data, route);
 }
 
-function card(match) {
-  const item = clone("#card");
-  $("img", item).src = cropUrl(match.id);
-  $(".score", item).textContent = match.score.toFixed(3);
-  $(".verdict", item).textContent = match.verdict ?? "";
-  $(".verdict", item).classList.toggle("same", match.verdict === "same");
-  $(".who", item).textContent = match.guess ? `${match.person}?` : match.person ?? match.linked ?? "";
-  $(".where", item).textContent = `${where(match)}\n${when(match)}`;
-  $(".picture", item).onclick = guarded(async () => {
-    await start({ id: match.id, anchor: match.id }, cropUrl(match.id));
-    $(".picture")?.focus();
-  });
-  $(".open", item).onclick = guarded(() => openPerson(match));
-  const buttons = [[$(".confirm", item), true], [$(".reject", item), false]];
-  const mark = () => buttons.forEach(([button, same]) => { button.ariaPressed = query.judged[match.id] === same; });
-  for (const [button, same] of buttons) {
-    button.onclick = guarded(async () => {
-      await judge(match.id, query.judged[match.id] === same ? null : same);
-      mark();
-    });
-  }
-  mark();
-  return item;
+function redraw() {
+  if (!shown) return;
+  const { route, view, data, error } = shown, { gallery } = page;
+  render(find("header"), header(route, gallery));
+  const content = view && gallery ? view.draw(data, route, gallery) : failure(error);
+  render(main, h("div", { key: `${route.view}/${route.id}`, class: `view-${route.view}` }, content));
+  find("main h1").tabIndex = -1;
+  document.title = `${route.view[0].toUpperCase()}${route.view.slice(1)} · resight`; // never a name
 }
 
-async function judge(id, same) {
-  const { judged } = query;
-  const others = () => Object.keys(judged).filter((each) => each !== query.anchor && judged[each] !== null);
-  const send = (b, value) => api("judgements", { a: query.anchor, b, same: value });
-  if (id === query.anchor) {
-    for (const other of others()) await send(other, null);
-    query.anchor = null;
-  } else if (query.anchor) {
-    await send(id, same);
+/** @param {unknown} error */
+const failure = (error) => h("section.empty", null,
+  h("h1", null, hasStatus(error, 404) ? "Not in the gallery" : "This cannot be shown"),
+  h("p", { role: "alert" }, messageOf(error)),
+  h("a.button", { href: "#/people" }, "Show everyone"));
+
+/** Others change the gallery too: another tab, a command, `watch`. */
+async function check() {
+  if (shown && !document.hidden && main.ariaBusy !== "true") {
+    try {
+      const gallery = (page.gallery = await get("gallery"));
+      const isStale = gallery.revision !== shown.revision || shown.view?.isChanging?.(shown.data);
+      if (isOffline) tell("");
+      if (main.ariaBusy !== "true" && (isStale || isOffline)) await refresh();
+      else render(find("header"), header(shown.route, gallery));
+      isOffline = false;
+    } catch (error) {
+      if (!isOffline) complain(error);
+      isOffline = true;
+    }
   }
-  judged[id] = same;
-  if (!query.anchor && (query.anchor = others().find((each) => judged[each]))) {
-    for (const other of others()) await send(other, judged[other]);
-  }
+  setTimeout(check, CHECK_EVERY);
 }
 
-function start(subject, url) {
-  query = { ...subject, judged: {} };
-  URL.revokeObjectURL($("#preview").src);
-  $("#preview").src = url;
-  $("#box-text").value = "";
-  $("#box").hidden = true;
-  $("#box-field").hidden = !query.file;
-  $("#own-camera-field").hidden = !query.file || !summary.model_cameras.length;
-  return search();
+/** A dropped or pasted picture is searched for, and a video is added. @param {FileList} [files] */
+function take(files) {
+  if (!files?.length) return;
+  if (add.isVideo(files[0])) add.offer([...files]);
+  else search.searchFor(files[0]);
 }
 
-const upload = guarded(async (file) => {
-  if (!file) return;
-  if (file.size > summary.max_upload) throw new Error(`The picture is over the limit of ${summary.max_upload / 1e6} MB.`);
-  await start({ file }, URL.createObjectURL(file));
+Object.assign(page, { refresh, redraw });
+addEventListener("hashchange", (event) => {
+  scrolled.set(new URL(event.oldURL).hash, scrollY);
+  /** @type {HTMLDialogElement} */ (find("dialog")).close();
+  refresh();
 });
-
-function drawBox() {
-  const [left, top, right, bottom] = $("#box-text").value.split(",").map(Number);
-  const { naturalWidth: width, naturalHeight: height } = $("#preview");
-  $("#box").hidden = !(right > left && bottom > top);
-  const shares = [top / height, 1 - right / width, 1 - bottom / height, left / width];
-  $("#box").style.inset = shares.map((share) => `${100 * share}%`).join(" ");
-}
-
-$("#stage").onpointerdown = (down) => {
-  if (!query.file) return;
-  const stage = $("#stage"), frame = stage.getBoundingClientRect();
-  const scale = $("#preview").naturalWidth / frame.width;
-  const follow = (event) => {
-    const xs = [down, event].map((each) => Math.round((each.clientX - frame.left) * scale));
-    const ys = [down, event].map((each) => Math.round((each.clientY - frame.top) * scale));
-    const box = [Math.min(...xs), Math.min(...ys), Math.max(...xs), Math.max(...ys)];
-    $("#box-text").value = Math.min(box[2] - box[0], box[3] - box[1]) > 4 * scale ? box.join(", ") : "";
-    drawBox();
-  };
-  stage.setPointerCapture(down.pointerId);
-  stage.onpointermove = follow;
-  stage.onpointerup = guarded((event) => {
-    follow(event);
-    stage.onpointermove = stage.onpointerup = null;
-    return boxChanged();
-  });
+document.onkeydown = (event) => {
+  const isTyping = event.target instanceof Element && event.target.matches("input, select, dialog *");
+  const isPlain = !(event.ctrlKey || event.metaKey || event.altKey);
+  if (isPlain && !isTyping) shown?.view?.onKey?.(event);
 };
-
-function boxChanged() {  // another box may be another person
-  Object.assign(query, { judged: {}, anchor: null });
-  drawBox();
-  return search();
-}
-
-$("#box-text").onchange = guarded(boxChanged);
-$("#filters").onchange = $("#own-camera").onchange = guarded(search);
-$("#filters").onsubmit = (event) => event.preventDefault();
-$("#drop").onclick = () => $("#file").click();
-$("#file").onchange = ({ target }) => { upload(target.files[0]); target.value = ""; };
-document.onpaste = (event) => { upload(event.clipboardData.files[0]); };
-document.ondragover = (event) => { event.preventDefault(); document.body.classList.add("dragging"); };
-document.ondragleave = () => document.body.classList.remove("dragging");
+document.onpaste = (event) => take(event.clipboardData?.files);
+document.ondragover = (event) => event.preventDefault();
 document.ondrop = (event) => {
   event.preventDefault();
-  document.body.classList.remove("dragging");
-  upload(event.dataTransfer.files[0]);
+  take(event.dataTransfer?.files);
 };
-document.addEventListener("gallery-changed", guarded(({ detail: { forgotten } }) => {
-  if (forgotten.includes(query?.id)) query = null;
-  if (forgotten.includes(query?.anchor)) Object.assign(query, { judged: {}, anchor: null });
-  forgotten.forEach((id) => delete query?.judged[id]);
-  return refresh();
-}));
-guarded(refresh)();
+await refresh();
+setTimeout(check, CHECK_EVERY);

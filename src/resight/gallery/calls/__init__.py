@@ -1,0 +1,1 @@
+"""The methods of `Gallery`, by subject."""

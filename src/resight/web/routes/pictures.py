@@ -1,0 +1,124 @@
+"""Pictures to pick a person from: uploads, and stills of a track's video.
+
+An upload's key is given when it is posted. A still's key is ENTRY@SECONDS.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from io import BytesIO
+
+import numpy as np
+from fastapi import APIRouter, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import Response
+from PIL import Image
+from pydantic import BaseModel
+
+from resight.base.errors import Missing, ResightError
+from resight.data.pictures import crop, open_picture
+from resight.data.samples import camera_name
+from resight.gallery.entries import Entry
+from resight.gallery.inquiry import Query
+from resight.video import boxes
+from resight.video.folders import is_whole_frame
+from resight.web.served import Site
+
+routes = APIRouter()
+
+SAME_BOX = 0.4
+
+
+@dataclass(frozen=True)
+class Held:
+    key: str
+    width: int
+    height: int
+    is_frame: bool
+    """Whether it has the shape of a camera's view, and not of one person."""
+
+
+@dataclass(frozen=True)
+class Outline:
+    box: list[int]
+    """Left, top, right, bottom."""
+    entry: Entry | None
+    """The track, if the gallery has one there."""
+
+
+@dataclass(frozen=True)
+class Outlines:
+    people: list[Outline]
+    """From left to right."""
+    problem: str | None
+    """Why the detector did not run."""
+
+
+class Verdict(BaseModel):
+    b: str
+    same: bool | None
+    box: str | None = None
+    camera: str | None = None
+
+
+def opened(site: Site, key: str) -> tuple[Image.Image, list[Outline]]:
+    """The picture, and the tracks in it."""
+    entry, is_still, seconds = key.partition("@")
+    if not is_still:
+        return open_picture(site.pictures.get(key)), []
+    if not seconds.replace(".", "", 1).isdecimal():
+        raise Missing("A still's key is an entry's id, an @, and the seconds into its video.")
+    image, tracks = site.gallery.reel(entry).still(float(seconds))
+    return image, [Outline(list(map(round, box)), track) for track, box in tracks]
+
+
+def query_in(site: Site, key: str, box: str | None, camera: str | None) -> Query:
+    return Query(crop(opened(site, key)[0], box_of(box)), camera_name(camera))
+
+
+def box_of(text: str | None) -> list[float] | None:
+    with suppress(ValueError):
+        return None if text is None else [float(number) for number in text.split(",")]
+    raise ResightError("A box is four numbers: left,top,right,bottom.")
+
+
+@routes.post("/pictures")
+async def hold(site: Site, request: Request) -> Held:
+    """The body is the picture's file. It is held in memory for 12 hours, and not stored."""
+    content = await request.body()
+    size = (await run_in_threadpool(open_picture, content)).size
+    return Held(site.pictures.hold(content), *size, is_whole_frame(*size))
+
+
+@routes.get("/pictures/{key}", response_class=Response)
+def picture(site: Site, key: str) -> Response:
+    """Upright and at full size, as JPEG."""
+    image, stream = opened(site, key)[0], BytesIO()
+    if max(image.size) > 65_500:
+        raise ResightError("The picture is too long to be shown. The limit is 65,500 pixels.")
+    image.save(stream, "JPEG", quality=92)
+    return Response(stream.getvalue(), media_type="image/jpeg")
+
+
+@routes.get("/pictures/{key}/people")
+def people(site: Site, key: str, detect: bool = True) -> Outlines:
+    """The tracks in a still, and with `detect` whoever else the detector finds."""
+    from resight.video.detect import detect_people
+
+    (image, found), problem = opened(site, key), None
+    tracked = np.array([each.box for each in found]).reshape(-1, 4)
+    try:
+        detected = detect_people(image, site.detector, device=site.gallery.device) if detect else []
+    except ResightError as error:
+        detected, problem = [], str(error)
+    for box in detected:
+        if not (boxes.overlap(tracked, np.array(box)) > SAME_BOX).any():
+            found.append(Outline(list(map(round, box)), None))
+    return Outlines(sorted(found, key=lambda each: each.box), problem)
+
+
+@routes.post("/pictures/{key}/judgements")
+def judge(site: Site, key: str, verdict: Verdict) -> dict[str, str]:
+    """Confirm or reject a match for the crop, which is stored as an entry. Returns its id."""
+    query = query_in(site, key, verdict.box, verdict.camera)
+    site.gallery.judge(query, verdict.b, verdict.same)
+    return {"entry": query.id}
