@@ -19,6 +19,7 @@ from benchmarks.harness import people_vectors, report, start
 from resight.data.generated import draw_person, make_person
 from resight.data.pictures import encode
 from resight.gallery.store import NewEntry
+from resight.metrics.neighbours import unit
 from resight.video.tracks import Trail
 
 CAMERAS, TRACKS_EACH = 8, 10
@@ -60,7 +61,8 @@ def fill(site, people, days):
         starts = rng.uniform(0, 36_000, len(own)).repeat(TRACKS_EACH)
         starts += np.tile(360 * np.arange(TRACKS_EACH), len(own))
         cameras, new = rng.integers(CAMERAS, size=len(owners)), []
-        vectors = people_vectors(owners, day, gallery.embedder.dimensions)
+        size = gallery.embedder.dimensions
+        vectors = unit(sum(people_vectors(owners, 6 * day + look, size) for look in range(6)))
         with gallery.store.writing() as db:
             clips = [
                 db.insert("sources", is_video=True, path=f"{day}-{n}.mp4", root="made", time=opens)
@@ -80,7 +82,7 @@ def add_hour(site, video, work):
     hour, tracks = work / f"hour{video.suffix}", work / "tracks.txt"
     footage.repeated(video, hour, 3600)
     with av.open(str(hour)) as container:
-        rate = round(container.streams.video[0].average_rate)
+        rate = round(float(container.streams.video[0].average_rate))
     frames = [
         (minute, (60 * minute + 7) * rate + n) for minute in range(60) for n in range(20 * rate)
     ]

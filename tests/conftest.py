@@ -95,6 +95,19 @@ def detector(tmp_path_factory):
     return scenes.write_detector(tmp_path_factory.mktemp("detector") / "stage.onnx")
 
 
+@pytest.fixture(scope="session")
+def _filmed(tmp_path_factory, detector):
+    import pages
+
+    return pages.make_site(tmp_path_factory.mktemp("filmed"), detector)
+
+
+@pytest.fixture
+def filmed(_filmed, tmp_path):
+    """A copy of `pages.make_site`'s gallery."""
+    return resight.Gallery(shutil.copytree(_filmed.folder, tmp_path / "site"))
+
+
 @pytest.fixture
 def embedded(monkeypatch):
     """A list that gets an item for each picture that any model embeds."""

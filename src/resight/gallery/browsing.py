@@ -54,12 +54,16 @@ class State:
     last: datetime | None
 
 
+def count_unlinked(db: Catalogue) -> int:
+    query = "SELECT count(*) FROM entries WHERE track NOT NULL AND NOT linked AND +person IS NULL"
+    return int(db.value(query))
+
+
 def read_state(db: Session) -> State:
-    unlinked = "SELECT count(*) FROM entries WHERE track NOT NULL AND NOT linked AND person IS NULL"
     first, last = (db.value(f"SELECT {end}(until) FROM entries") for end in ("min", "max"))
     return State(
         *(db.setting("revision") or 0, db.setting("generation"), latest_change(db)),
-        *(db.value(unlinked), _moment(first), _moment(last)),
+        *(count_unlinked(db), _moment(first), _moment(last)),
     )
 
 

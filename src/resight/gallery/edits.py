@@ -205,10 +205,11 @@ def split(db: Session, ids: Sequence[str]) -> list[int]:
         if named and keeper not in named:
             name = db.value("SELECT name FROM people WHERE number = ?", person)
             change.name([keeper], name, guessed=True)
+        bridges = identity.confirmed_bridges(db, leaving)
         change.name(named.intersection(leaving), None)
         confirmed = identity.ties_within(db, "judgements", leaving)
         change.judge([p for p in confirmed if not set(p) <= set(leaving)], None)
-        change.judge(identity.bridges(confirmed, set(leaving)), True)
+        change.judge(bridges, True)
         identity.bridge_links(db, leaving)
         change.judge(pairwise(leaving), True)
         change.judge({(leaving[0], n) for n in staying} | {(n, keeper) for n in leaving}, False)

@@ -12,6 +12,7 @@ from resight.base.files import file_digest
 from resight.base.types import StrPath
 from resight.data.pictures import SUFFIXES, suffix
 from resight.data.samples import camera_name
+from resight.gallery import uploads
 from resight.gallery.catalogue import LISTED, Catalogue, listed
 
 DAY = 86_400
@@ -165,7 +166,8 @@ def sources_under(source: StrPath) -> Condition:
     # A picture may have been indexed through a link to it.
     is_picture = os.path.isfile(source) and suffix(os.fspath(source)) in SUFFIXES
     root = os.path.realpath(source).encode(errors="replace").decode()
-    return query, [*values, root, *values, file_digest(source) if is_picture else None]
+    content = file_digest(source) if is_picture else uploads.content_of(source)
+    return query, [*values, root, *values, content]
 
 
 @dataclass(frozen=True)

@@ -154,6 +154,16 @@ def ties_within(db: Session, table: str, numbers: Sequence[int]) -> list[tuple[i
     )
 
 
+def confirmed_bridges(db: Session, leaving: Sequence[int]) -> list[tuple[int, int]]:
+    """Confirmations that keep together what the user's word joined through those that leave."""
+    query = f"""SELECT number, person FROM entries WHERE name NOT NULL AND NOT inherited
+                AND person IN (SELECT person FROM entries WHERE number IN {LISTED})"""
+    gone, named = set(leaving), db.rows(query, listed(leaving))
+    keepers = {person: n for n, person in sorted(named, key=lambda row: row[0] not in gone)}
+    namesakes = [(number, keepers[person]) for number, person in named if number in gone]
+    return bridges([*ties_within(db, "judgements", leaving), *namesakes], gone)
+
+
 def bridge_links(db: Session, leaving: Sequence[int]) -> None:
     pairs = bridges(ties_within(db, "links", leaving), set(leaving))
     db.run_each(f"INSERT OR IGNORE INTO links VALUES (?, ?, {BRIDGE})", pairs)
@@ -176,7 +186,7 @@ def remove_entries(db: Session, numbers: Sequence[int], keep_names: bool = True)
     )
     heirs = {person: (number, name, sure) for number, person, name, sure in rest}
     bridge_links(db, numbers)
-    confirmed = bridges(ties_within(db, "judgements", numbers), set(numbers))
+    confirmed = confirmed_bridges(db, numbers)
     db.run_each("INSERT OR IGNORE INTO judgements VALUES (?, ?, 1)", confirmed)
     _pass_on_rejections(db, gone, {person: heir[0] for person, heir in heirs.items()})
     anchored = f"""SELECT p.number, e.person FROM people p JOIN entries e ON e.number = p.anchor

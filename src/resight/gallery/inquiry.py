@@ -10,7 +10,9 @@ from PIL import Image
 from resight.base.types import Array
 from resight.data.pictures import encode
 from resight.data.samples import digest
-from resight.gallery.searching import MOST_MATCHES, Match, Matches, overall_verdict
+from resight.gallery.catalogue import LISTED, listed
+from resight.gallery.entries import Condition
+from resight.gallery.searching import MOST_MATCHES, Match, Matches
 from resight.gallery.store import NewEntry, Session
 from resight.inference.embedder import Embedder
 from resight.metrics.thresholds import Verdict
@@ -64,28 +66,33 @@ def sharpened(vectors: Array) -> Array:
     return mean
 
 
-def inquire(
-    search: Callable[[int], Matches],
-    entry: str | None,
-    judged: dict[str, bool],
-    top: int,
-    each: int,
-) -> Inquiry:
-    """The `top` closest people, with up to `each` matches. `search` gives so many matches."""
+def closest_people(
+    search: Callable[[int], Matches], entry: str | None, top: int, each: int
+) -> tuple[list[list[Match]], Matches]:
+    """The best matches of more than `top` people if there are so many, without the query's entry.
+
+    `search` gives so many matches. Its last answer is returned too.
+    """
     count = (top + 1) * (each + 1)
     while True:
         found, by_person = search(count := min(count, MOST_MATCHES)), defaultdict(list)
-        matches = [match for match in found if match.id != entry]
-        for match in matches:
-            by_person[match.linked or match.id].append(match)
+        for match in found:
+            if match.id != entry:
+                by_person[match.linked or match.id].append(match)
         if len(by_person) > top or len(found) < count or count == MOST_MATCHES:
-            break
+            return [own[:each] for own in by_person.values()], found
         count *= 4
-    return Inquiry(
-        [Group(own[:each], len(own) > each) for own in list(by_person.values())[:top]],
-        *(len(by_person) > top, entry, judged, overall_verdict(matches)),
-        *(found.threshold, found.searched, found.untimed),
-    )
+
+
+def as_groups(
+    db: Session, people: list[list[Match]], entry: str | None, where: Condition
+) -> list[Group]:
+    query = f"""SELECT p.id, count(*) FROM people p JOIN entries e INDEXED BY entries_by_person
+                ON e.person = p.number WHERE p.id IN {LISTED} AND e.id IS NOT ? AND {where[0]}
+                GROUP BY 1"""
+    ids = listed(own[0].linked or "" for own in people)
+    counts = dict(db.rows(query, ids, entry, *where[1]))
+    return [Group(own, counts.get(own[0].linked, 0) > len(own)) for own in people]
 
 
 def keep_query(db: Session, query: Query, embedder: Embedder) -> None:

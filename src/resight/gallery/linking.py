@@ -77,7 +77,6 @@ def link_new(db: Session, rules: Rules, again: bool, calibration: Calibration | 
         bar = _link(db, tracks, rules, calibration, unsought)
     db.run("UPDATE entries SET linked = 1 WHERE name NOT NULL AND NOT linked")
     if bar:
-        db.revise()
         db.set(linked=vars(rules) | {"score": bar.threshold, "basis": bar.basis})
     done = db.setting("linked")
     people = db.value("SELECT count(DISTINCT person) FROM entries WHERE person NOT NULL")

@@ -6,6 +6,7 @@ They are the gallery's own copies, so they go when everyone in them is forgotten
 import shutil
 from pathlib import Path
 
+from resight.base.types import StrPath
 from resight.gallery.catalogue import Catalogue
 
 FOLDER = "uploads"
@@ -14,6 +15,12 @@ FOLDER = "uploads"
 def uploaded(gallery: Path, content: str = "[0-9a-f]*") -> list[Path]:
     """All of them, or those with this digest."""
     return sorted((gallery / FOLDER).glob(f"{content}/*"))
+
+
+def content_of(path: StrPath) -> str | None:
+    """An upload's digest, by which it is known when its gallery has moved."""
+    folder = Path(path).parent
+    return folder.name if folder.parent.name == FOLDER else None
 
 
 def remove_forgotten(db: Catalogue, gallery: Path) -> None:

@@ -58,7 +58,7 @@ class Video(Recording):
             return coded.seconds >= since and (is_last or is_due(coded.seconds, coded.before, fps))
 
         def frames() -> Iterator[Frame]:
-            runs = dropwhile(lambda run: _ends_before(run, since), self._runs())
+            runs = _needed_from(since, self._runs()) if since > 0 else self._runs()
             for run, still in scouted(runs, Codec(self._stream), moved):
                 if still is None or still.seconds < since:
                     yield from decoder.feed(run, wanted)
@@ -189,5 +189,12 @@ def _stands_alone(run: list[Coded]) -> bool:
     return not run or (run[0].packet.is_keyframe and all(c.number >= run[0].number for c in run))
 
 
-def _ends_before(run: list[Coded], seconds: float) -> bool:
-    return all(coded.seconds < seconds for coded in run)
+def _needed_from(seconds: float, runs: Iterator[list[Coded]]) -> Iterator[list[Coded]]:
+    """Frames that are shown just before their own key frame also need the run before."""
+    before: list[Coded] = []
+    for run in runs:
+        if any(coded.seconds >= seconds for coded in run):
+            is_needed = before and run[0].seconds > seconds and not _stands_alone(run)
+            return chain([before, run] if is_needed else [run], runs)
+        before = run
+    return runs

@@ -42,6 +42,7 @@ class People(Opened):
         rules = Rules(threshold, exclusive, duration(within))
         with self.store.writing() as db:
             done = link_new(db, rules, again, self._calibration(db))
+            db.revise()
         if done.threshold is None:
             note("The gallery has no tracks to link. Add videos with resight index.")
         else:
@@ -58,6 +59,8 @@ class People(Opened):
             if not db.value(f"SELECT 1 FROM entries WHERE track NOT NULL AND {waiting}"):
                 return
         with self.store.writing() as db:
+            if browsing.count_unlinked(db):  # a camera's second thoughts come all day long
+                db.revise()
             link_new(db, Rules.last(db), False, self._calibration(db))
 
     def people(self, where: Filter = Filter(), limit: int | None = None) -> list[Person]:

@@ -16,9 +16,9 @@ from resight.gallery.entries import (
     numbers_of,
     read_entries,
 )
-from resight.gallery.inquiry import Inquiry, Query, inquire, sharpened
+from resight.gallery.inquiry import Inquiry, Query, as_groups, closest_people, sharpened
 from resight.gallery.knowledge import Knowledge, gather_knowledge
-from resight.gallery.searching import Matches
+from resight.gallery.searching import Matches, overall_verdict
 from resight.inference.embedder import Camera
 from resight.video.tracks import Trail
 
@@ -66,7 +66,11 @@ class Reading(Opened):
             entry, judged = id, self.judged(id)
             vector = sharpened(self.vectors([id, *(other for other in judged if judged[other])]))
         search = partial(self.search_vector, vector, where=where)
-        return inquire(search, entry, judged, top, each)
+        people, found = closest_people(search, entry, top, each)
+        with self.store.reading() as db:
+            groups = as_groups(db, people[:top], entry, where.condition())
+        verdict = overall_verdict(people[0] if people else [])
+        return Inquiry(groups, len(people) > top, entry, judged, verdict, **vars(found))
 
     def judged(self, entry: str) -> dict[str, bool]:
         """The entries that a user found to be, or not to be, the same person as this one."""

@@ -24,9 +24,10 @@ export function askToForget(title, path, choice, after) {
 
   /** @param {Entry[]} entries @param {number} listed @param {string} warning */
   function draw(entries, listed, warning) {
-    const forget = acting("forget", async () => {
+    const expected = entries.map(({ id }) => id);
+    const forget = acting(`forget ${expected}`, async () => {
       try {
-        const { forgotten } = await post(path, { ...choice, expected: entries.map(({ id }) => id) });
+        const { forgotten } = await post(path, { ...choice, expected });
         dialog.close();
         after?.();
         return `Forgot ${count(forgotten, "entry", "entries")}.`;

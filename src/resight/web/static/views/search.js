@@ -1,6 +1,6 @@
 // Searching from a picture or an entry: the query, and where to look.
 
-import { complain, page } from "../base/acting.js";
+import { complain, page, tell } from "../base/acting.js";
 import { addressOf, amend, changed, currentRoute, go } from "../base/address.js";
 import { get, messageOf, post } from "../base/api.js";
 import { find, h } from "../base/dom.js";
@@ -23,6 +23,7 @@ export async function searchFor(file) {
     if (file.size > limit) throw new Error(`The picture is over the limit of ${size(limit)}.`);
     /** @type {Held} */
     const held = await post("pictures", file);
+    tell("");
     const { view, values } = currentRoute();
     const { in_camera, since, until } = view === "search" ? values : {};
     go(addressOf("search", null, { picture: held.key, frame: held.is_frame && 1, in_camera, since, until }));
@@ -39,12 +40,19 @@ export async function load(route) {
   const { entry, picture, frame, box } = route.values;
   if (!entry && (!picture || (frame && !box))) return {};
   try {
+    if (entry && picture && open?.picture !== picture && !(await isHeld(picture))) {
+      amend({ picture: null, frame: null, box: null, camera: null });
+      route.values = currentRoute().values;
+    }
     const [found, own] = await Promise.all([get("find", asked(route)), entry && get(`entries/${entry}`)]);
     return { found, entry: own?.entry };
   } catch (error) {
     return { problem: messageOf(error) };
   }
 }
+
+/** A search that was judged outlasts its upload. @param {string} picture */
+const isHeld = (picture) => get(`pictures/${picture}/people`, { detect: "false" }).catch(() => false);
 
 export function leave() {
   [open, lastSubject] = [null, ""];
