@@ -27,6 +27,17 @@ def test_gallery_of_five_by_hand():
     assert (found.mAP, found.mINP, found.queries, found.skipped_queries) == (0.5, 0.5, 1, 1)
 
 
+def test_clothes_by_hand():
+    angles = np.array([0.1, 0.2, 0.3, 0.4])
+    gallery = np.stack([np.cos(angles), np.sin(angles)], 1)
+    sides = [[1, 0]], gallery, ["a"], list("abaa"), [1], [2, 2, 1, 2]
+    # Ignored: the first for its clothes, the third for its camera. Another's outfit 1 is not hers.
+    found = score(*sides, query_clothes=[1], gallery_clothes=[1, 1, 2, 2])
+    assert (found.rank1, found.mAP) == (0, 0.5)
+    with pytest.raises(ResightError, match="from another camera in other clothes"):
+        score(*sides, query_clothes=[1], gallery_clothes=[1, 1, 2, 1])
+
+
 @pytest.mark.parametrize("rerank", [False, True])
 def test_equal_embeddings_never_look_good(rerank):
     found = score(np.ones((4, 8)), np.ones((40, 8)), range(4), range(40), rerank=rerank)

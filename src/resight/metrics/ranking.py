@@ -1,7 +1,8 @@
 """CMC, mAP and mINP, by counting the wrong matches above each right one."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 CHUNK = 2**23
 """Similarities held at a time."""
+MEASURES = ("rank1", "rank5", "rank10", "mAP", "mINP")
 
 
 @dataclass(frozen=True)
@@ -30,18 +32,39 @@ class Scores:
     queries: int
     skipped_queries: int
     first_match: Array = field(repr=False, compare=False)
-    """The rank of each query's first right match, or 0 for a skipped query."""
+    """The rank of each query's first right match, or 0 for a skipped query, trial after trial."""
     protocol: dict[str, Any] = field(default_factory=dict)
+    deviation: dict[str, float] = field(default_factory=dict)
+    """Of each measure, where it is the mean of several trials. The counts are then a trial's."""
+    others: dict[str, "Scores"] = field(default_factory=dict)
+    """The scores under a benchmark's other protocols."""
 
     def cmc(self, rank: int) -> float:
         return float(np.mean(self.first_match[self.first_match > 0] <= rank))
 
     def as_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "first_match"}
+        found = {name: value for name, value in vars(self).items() if name != "first_match"}
+        return found | {"others": {name: each.as_dict() for name, each in self.others.items()}}
 
     def __str__(self) -> str:
-        names = ("rank1", "rank5", "rank10", "mAP", "mINP")
-        return "  ".join(f"{name} {100 * getattr(self, name):.1f}" for name in names)
+        return "  ".join(f"{name} {100 * getattr(self, name):.1f}" for name in MEASURES)
+
+
+def mean_scores(trials: Sequence[Scores]) -> Scores:
+    """Each trial counts the same, however many queries it has."""
+    if len(trials) == 1:
+        return trials[0]
+    values = {name: [getattr(each, name) for each in trials] for name in MEASURES}
+    means: dict[str, Any] = {name: float(np.mean(own)) for name, own in values.items()}
+    return replace(
+        trials[0],
+        **means,
+        queries=round(sum(each.queries for each in trials) / len(trials)),
+        skipped_queries=math.ceil(sum(each.skipped_queries for each in trials) / len(trials)),
+        first_match=np.concatenate([each.first_match for each in trials]),
+        protocol=trials[0].protocol | {"trials": len(trials)},
+        deviation={name: float(np.std(own)) for name, own in values.items()},
+    )
 
 
 def similarities(
@@ -75,12 +98,14 @@ def score(
     gallery_cameras: ArrayLike | None = None,
     rerank: "bool | Rerank" = False,
     expand: int = 0,
+    query_clothes: ArrayLike | None = None,
+    gallery_clothes: ArrayLike | None = None,
 ) -> Scores:
     """Score embeddings by cosine similarity.
 
     With cameras, gallery pictures of the query's person from the query's camera are ignored.
-    A wrong match that ties with a right one ranks above it. `expand` is the number of neighbours
-    for query expansion.
+    With clothes, so are those in the query's clothes. A wrong match that ties with a right one
+    ranks above it. `expand` is the number of neighbours for query expansion.
     """
     query, gallery = unit(query), unit(gallery)
     require(len(query) and len(gallery), "Scoring needs at least one query and one gallery row.")
@@ -88,25 +113,32 @@ def score(
         query.shape[1] == gallery.shape[1],
         f"The queries have {query.shape[1]} dimensions and the gallery has {gallery.shape[1]}.",
     )
-    filtered = query_cameras is not None
-    require(filtered == (gallery_cameras is not None), "Give cameras for both sides, or neither.")
     sizes = len(query), len(gallery)
     owner, column = _same_person(*_codes("ids", query_ids, gallery_ids, sizes))
     right = np.ones(len(owner), bool)
-    if filtered:
-        ours, theirs = _codes("cameras", query_cameras, gallery_cameras, sizes)
-        right = ours[owner] != theirs[column]
-    require(
-        right.any(),
-        "No query has a right match in the gallery" + " from another camera" * filtered + ".",
-    )
+    wanted = "a right match in the gallery"
+    for what, differing, labels in (
+        ("cameras", "from another camera", (query_cameras, gallery_cameras)),
+        ("clothes", "in other clothes", (query_clothes, gallery_clothes)),
+    ):
+        given = [side is not None for side in labels]
+        require(given[0] == given[1], f"Give {what} for both sides, or neither.")
+        if given[0]:
+            ours, theirs = _codes(what, *labels, sizes)
+            right &= ours[owner] != theirs[column]
+            wanted += f" {differing}"
+    require(right.any(), f"No query has {wanted}.")
 
     above, start = [], 0
     for chunk in similarities(query, gallery, rerank, expand):
         pairs = slice(*np.searchsorted(owner, [start, start + len(chunk)]))
         above.append(_wrong_above(chunk, owner[pairs] - start, column[pairs], right[pairs]))
         start += len(chunk)
-    protocol = {"camera_filter": filtered, "rerank": bool(rerank), "expand": expand}
+    protocol = {
+        "camera_filter": query_cameras is not None,
+        "rerank": bool(rerank),
+        "expand": expand,
+    }
     return _summarise(np.concatenate(above), owner[right], len(query), protocol)
 
 
