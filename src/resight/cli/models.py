@@ -20,15 +20,16 @@ from resight.cli.options import (
     show,
     table,
 )
+from resight.cli.sets import data_text
 
 SETS = "VIPeR", "CUHK01", "Market-1501", "MOT16-09"
 
 
 def info(subject: str | None = None, /, model: ModelPath = None, json: Json = False) -> None:
-    """Show what a gallery holds, or the settings and cost of a recipe or a model.
+    """Show what a gallery or a data set holds, or the settings and cost of a recipe or a model.
 
     Args:
-        subject: A gallery, a recipe or a model. The default is the built-in model.
+        subject: A gallery, a data set, a recipe or a model. The default is the built-in model.
     """
     from resight.spec.settings import flattened
 
@@ -36,12 +37,16 @@ def info(subject: str | None = None, /, model: ModelPath = None, json: Json = Fa
     if "entries" in found:
         show(found, _gallery_text(found), json)
         return
+    if "layout" in found:
+        show(found, data_text(found), json)
+        return
     shown = {name: value for name, value in found.items() if name != "settings"}
     shown = {name: value for name, value in shown.items() if value is not None}
     if found["macs"]:
         shown |= {"parameters": f"{found['parameters']:,}", "macs": f"{found['macs'] / 1e9:.3f} G"}
     if "terms" in found:
         shown["terms"] = " ".join(found["terms"]) or "none recorded"
+        shown["trained_on"] = ", ".join(found["trained_on"]) or "none recorded"
     lines = (f"{name}: {value}" for name, value in (shown | flattened(found["settings"])).items())
     show(found, "\n".join(lines), json)
 
@@ -90,6 +95,7 @@ def models(json: Json = False) -> None:
         table(header, rows),
         "",
         "Scores are mAP with no adaptation, and a detector's is IDF1.",
+        "VIPeR's protocol is everyone, and CUHK01's is second-half.",
     ]
     lines += [f"{each['name']}: {each['terms']}" for each in found]
     show(found, "\n".join(lines), json)

@@ -36,6 +36,10 @@ Precision = Annotated[
 GalleryPath = Annotated[Path, arg(help="The gallery's folder.")]
 Camera = Annotated[str | None, arg(help="The camera that took the pictures.", metavar="NAME")]
 Folders = Annotated[Literal["person", "camera"], arg(help="What subfolders stand for.")]
+Protocol = Annotated[
+    str | None, arg(help="One of the protocols that resight data lists for a set.", metavar="NAME")
+]
+Split = Annotated[int | None, arg(help="One of a benchmark's ten splits, from 1.", metavar="N")]
 MaybeFolders = Annotated[Literal["person", "camera"] | None, arg(help="What subfolders stand for.")]
 
 

@@ -1,17 +1,14 @@
 """CUHK03's original MATLAB file, unpacked once into the CUHK03-NP layout."""
 
-import shutil
-import tempfile
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from resight.base.errors import ResightError, first_line, require_extra
-from resight.base.files import cache_folder, sole_writer
-from resight.base.progress import note
+from resight.data.derived import derived_folder
 from resight.data.public import FOLDERS
-from resight.data.samples import SPLITS, digest
+from resight.data.samples import SPLITS
 
 
 def unpack(root: Path, boxes: str) -> Path | None:
@@ -23,18 +20,14 @@ def unpack(root: Path, boxes: str) -> Path | None:
     if not splits.is_file():
         raise ResightError(f"CUHK03 needs its new-protocol split file: {splits}.")
     require_extra("papers", "h5py")
-    key = digest((path.resolve(), path.stat().st_mtime_ns) for path in (pictures, splits))
-    target = cache_folder() / "cuhk03" / key / boxes
-    with sole_writer(target.parent, wait=-1):
-        if not target.is_dir():
-            note(f"Unpacking CUHK03 into {target}")
-            with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-                try:
-                    _write_folders(pictures, splits, boxes, Path(scratch, boxes))
-                except (OSError, KeyError, IndexError, ValueError) as error:
-                    raise ResightError(f"Cannot unpack {pictures}: {first_line(error)}") from None
-                shutil.move(Path(scratch, boxes), target)
-    return target
+
+    def write(target: Path) -> None:
+        try:
+            _write_folders(pictures, splits, boxes, target)
+        except (OSError, KeyError, IndexError, ValueError) as error:
+            raise ResightError(f"Cannot unpack {pictures}: {first_line(error)}") from None
+
+    return derived_folder("cuhk03", boxes, (pictures, splits), write, "Unpacking CUHK03")
 
 
 def _write_folders(pictures: Path, splits: Path, boxes: str, target: Path) -> None:

@@ -7,18 +7,31 @@ from pathlib import Path
 from resight.base.errors import ResightError, require
 from resight.base.types import StrPath
 from resight.data import cuhk03
+from resight.data.clothes import read_ltcc, read_prcc
+from resight.data.mars import read_mars
 from resight.data.own import Folders, read_csv, read_folders
-from resight.data.pictures import find_files, subfolders
+from resight.data.pairs import read_cuhk01, read_grid, read_prid, read_viper
+from resight.data.pictures import subfolders, unwrapped
 from resight.data.public import read_msmt17, read_occluded_lists, read_three_folders
 from resight.data.samples import Dataset
 
-READERS = (read_msmt17, read_occluded_lists, read_three_folders)
+READERS = (
+    read_msmt17,
+    read_occluded_lists,
+    read_mars,
+    read_prcc,
+    read_ltcc,
+    read_grid,
+    read_prid,
+    read_viper,
+    read_cuhk01,
+    read_three_folders,
+)
+"""The last takes any folder with a train, query or gallery in it, as several others have."""
 
 
-def read_dataset(data: StrPath | Dataset, folders: Folders = "person") -> Dataset:
+def read_layout(data: StrPath, folders: Folders = "person") -> Dataset:
     """The data set in a folder or a CSV file. No picture is opened."""
-    if isinstance(data, Dataset):
-        return data
     root = Path(os.path.abspath(data))
     if root.is_file():
         return read_csv(root)
@@ -29,7 +42,11 @@ def read_dataset(data: StrPath | Dataset, folders: Folders = "person") -> Datase
 
 
 def read_structured(root: Path) -> Dataset | None:
-    """The set in `root` if lists or split folders describe it, also one folder further down."""
+    """The set in `root` if lists or split folders describe it, also inside wrapping folders."""
+    return next(filter(None, map(_read_level, unwrapped(root))), None)
+
+
+def _read_level(root: Path) -> Dataset | None:
     for reader in READERS:
         if found := reader(root):
             return found
@@ -41,14 +58,14 @@ def read_structured(root: Path) -> Dataset | None:
     tables = list(filter(_lists_people, sorted(root.glob("[!.]*.[cC][sS][vV]"))))
     if len(tables) > 1:
         raise ResightError(f"{root} holds several CSV files. Name one, such as {tables[0]}.")
-    if tables:
-        return read_csv(tables[0])
-    if len(inside) == 1 and not any(Path(path).parent == root for path in find_files(root)):
-        return read_structured(*inside.values())
-    return None
+    return read_csv(tables[0]) if tables else None
 
 
 def _lists_people(table: Path) -> bool:
     with table.open("rb") as stream:
         start = stream.read(4096).lower().replace(b"\0", b"")
     return b"path" in start and b"person" in start
+
+
+def read_dataset(data: StrPath | Dataset, folders: Folders = "person") -> Dataset:
+    return data if isinstance(data, Dataset) else read_layout(data, folders)

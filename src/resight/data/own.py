@@ -8,7 +8,8 @@ from typing import Literal
 
 from resight.base.errors import ResightError, require
 from resight.base.types import StrPath
-from resight.data.pictures import SUFFIXES, find_files
+from resight.data import doubts
+from resight.data.pictures import SUFFIXES, find_files, subfolders, unwrapped
 from resight.data.public import JUNK, in_person_folder, parse_name
 from resight.data.samples import SPLITS, Dataset, Sample, camera_name
 from resight.data.splits import pick_queries, split_people
@@ -53,8 +54,10 @@ def list_files(
 
 def read_folders(root: Path, folders: Folders) -> Dataset:
     """A folder a person; a folder a camera with names PERSON_...; or names PERSON_cCAMERA."""
+    root = _looked_through(root, folders)
     found = list(list_files(root, folders))
     require(found, f"{root} holds no pictures.")
+    doubts.refuse_part_of_benchmark(root, found)
     if not any(sample.person or sample.camera for sample in found):
         layout, why = "named pictures", "its name does not start with PERSON_cCAMERA"
         found = [parse_name(sample.path) or sample for sample in found]
@@ -69,8 +72,26 @@ def read_folders(root: Path, folders: Folders) -> Dataset:
         f"Cannot tell who is in the pictures of {root}. Put them in a folder a person, "
         "name them PERSON_cCAMERA_..., or list them in a CSV with the columns path and person.",
     )
+    if folders == "person":
+        doubts.refuse_unless_people(root, samples)
+    elif layout == "a folder a camera":
+        doubts.refuse_unless_cameras(root, samples)
     skipped = {sample.path: why for sample in found if sample.person is None}
     return replace(split_people(layout, samples), skipped=skipped)
+
+
+def _looked_through(root: Path, folders: Folders) -> Path:
+    """The folder inside any wrapping ones. An only person, or an only camera, is not one."""
+    *above, inner = unwrapped(root)
+    if not above:
+        return root
+    if not (inside := subfolders(inner)):
+        is_named = folders == "person" and any(map(parse_name, find_files(inner)))
+        return inner if is_named else above[-1]
+    if folders == "person":
+        return inner
+    holds_cameras = all(map(doubts.VIEW.fullmatch, inside)) or any(map(subfolders, inside.values()))
+    return inner if holds_cameras else above[-1]
 
 
 def _person_under_camera(sample: Sample, root: Path) -> str | None:

@@ -83,6 +83,29 @@ def subfolders(folder: Path) -> dict[str, Path]:
     return {entry.name.lower(): Path(entry.path) for entry in found if not is_litter(entry.name)}
 
 
+def pictures_in(folder: Path) -> list[str]:
+    """The pictures in a folder itself, without its subfolders'."""
+    found = (entry for entry in os.scandir(folder) if suffix(entry.name) in SUFFIXES)
+    return sorted(entry.path for entry in found if not is_litter(entry.name))
+
+
+def file_named(folder: Path, name: str) -> Path | None:
+    """A folder's file of this name, in any letter case."""
+    found = (entry for entry in os.scandir(folder) if entry.name.lower() == name.lower())
+    return next((Path(entry.path) for entry in found if entry.is_file()), None)
+
+
+def unwrapped(folder: Path) -> list[Path]:
+    """A folder, and each below it that is all there is, as unpacking an archive leaves them."""
+    levels = [folder]
+    while len(inside := subfolders(levels[-1])) == 1 and not pictures_in(levels[-1]):
+        (only,) = inside.values()
+        if any(only.samefile(level) for level in levels):
+            break
+        levels.append(only)
+    return levels
+
+
 def open_picture(picture: Picture) -> Image.Image:
     """The picture, upright and in RGB."""
     if isinstance(picture, np.ndarray):

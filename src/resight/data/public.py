@@ -5,20 +5,20 @@ import re
 from pathlib import Path
 
 from resight.base.errors import ResightError, require
-from resight.data.pictures import find_files, subfolders
+from resight.data.doubts import CAMERA_FOLDER, refuse_part_of_benchmark, refuse_unless_people
+from resight.data.names import research_only, size_notes
+from resight.data.pictures import find_files, subfolders, unwrapped
 from resight.data.samples import SPLITS, Dataset, Sample, camera_name
 from resight.data.splits import pick_queries
 from resight.data.tables import read_text
 
 FOLDERS = ("bounding_box_train", "query", "bounding_box_test")
+VERI_FOLDERS = ("image_train", "image_query", "image_test")
 JUNK = "-1"
 _NAME = re.compile(r"(.+?)_c([0-9]+)", re.IGNORECASE)
 _MARKET = re.compile(r"[0-9]{4}_c[0-9]s[0-9]_[0-9]{6}_[0-9]{2}\.")
 _DUKE = re.compile(r"[0-9]{4}_c[0-9]_f[0-9]{7}\.")
-
-
-def research_only(name: str) -> tuple[str]:
-    return (f"Research use only: trained on {name}.",)
+_VERI = re.compile(r"[0-9]{4}_c[0-9]{3}_[0-9]{8}_[0-9]+\.", re.IGNORECASE)
 
 
 def parse_name(path: str) -> Sample | None:
@@ -32,28 +32,38 @@ def in_person_folder(path: str, root: Path) -> Sample | None:
     person, *rest = path[len(os.fspath(root)) :].lstrip(os.sep).split(os.sep)
     if not rest:
         return None
-    if len(rest) > 1 and re.fullmatch(r"(c|cam|camera)[ _-]?[0-9]+", rest[0], re.IGNORECASE):
+    if len(rest) > 1 and CAMERA_FOLDER.fullmatch(rest[0]):
         return Sample(path, person, camera_name(rest[0]))
     named = parse_name(path)
     return named if named and named.person == person else Sample(path, person)
 
 
 def read_three_folders(root: Path) -> Dataset | None:
-    """Market-1501, DukeMTMC-reID, Occluded-Duke, CUHK03-NP, and any set laid out like them."""
+    """Market-1501, DukeMTMC-reID, Occluded-Duke, CUHK03-NP, VeRi-776, and any set like them."""
     inside = subfolders(root)
-    folders = [inside.get(usual) or inside.get(plain) for usual, plain in zip(FOLDERS, SPLITS)]
+    folders = [
+        next((inside[name] for name in spellings if name in inside), None)
+        for spellings in zip(FOLDERS, VERI_FOLDERS, SPLITS)
+    ]
+    if folders[1] and not folders[2]:
+        folders[2] = inside.get("test")
     if not any(folders):
         return None
     skipped: dict[str, str] = {}
 
     def read(folder: Path | None) -> list[Sample]:
+        if folder is None:
+            return []
         samples = []
-        for path in find_files(folder) if folder else ():
-            assert folder
+        if (twice := unwrapped(folder)[:2][-1]).name.lower() == folder.name.lower():
+            folder = twice  # each folder was unpacked from an archive of its own
+        for path in find_files(folder):
             if (sample := in_person_folder(path, folder) or parse_name(path)) is None:
                 skipped[path] = "its name does not start with PERSON_cCAMERA"
             elif sample.person != JUNK:
                 samples.append(sample)
+        refuse_part_of_benchmark(folder, samples)
+        refuse_unless_people(folder, samples)
         return samples
 
     train, query, gallery, extra = map(read, [*folders, inside.get("gt_bbox")])
@@ -62,11 +72,16 @@ def read_three_folders(root: Path) -> Dataset | None:
         used.add(inside["test"])
         query, gallery = pick_queries(read(inside["test"]))
     unused = [each.name for each in inside.values() if each not in used and any(find_files(each))]
-    notes = (f"The pictures in {', '.join(sorted(unused))} are not used.",) if unused else ()
+    notes: tuple[str, ...] = ()
+    if unused:
+        notes += (f"The pictures in {', '.join(sorted(unused))} are not used.",)
     name = _benchmark_name(root, train, query, gallery)
+    if name == "VeRi-776":
+        notes += size_notes(name, len(query + gallery), 1678 + 11_579, "test pictures")
     terms = research_only(name) if name else ()
+    layout, strangers = name or "three folders", "0000" if name == "Market-1501" else None
     return Dataset(
-        name or "three folders", train, query, gallery, extra, skipped, notes, terms, seeded
+        layout, train, query, gallery, extra, skipped, notes, terms, seeded, strangers=strangers
     )
 
 
@@ -77,6 +92,8 @@ def _benchmark_name(root: Path, *splits: list[Sample]) -> str | None:
         return "Market-1501"
     if names and all(map(_DUKE.match, names)):
         return "Occluded-Duke" if query & gallery else "DukeMTMC-reID"
+    if names and all(map(_VERI.match, names)):
+        return "VeRi-776"
     if root.name.lower() in ("detected", "labeled", "labelled"):
         return "CUHK03-NP " + ("detected" if root.name.lower() == "detected" else "labelled")
     return None

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -14,6 +15,28 @@ class Sample(NamedTuple):
     path: str
     person: str | None = None
     camera: str | None = None
+
+
+class Split(NamedTuple):
+    train: list[Sample]
+    query: list[Sample]
+    gallery: list[Sample]
+    number: int = 1
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """One way to score a benchmark. Its result is the mean over its splits."""
+
+    name: str
+    about: str
+    splits: tuple[Split, ...] = field(repr=False)
+    single_shot: bool = False
+    """Whether the gallery is one picture of each person, drawn ten times."""
+    other_clothes: bool = False
+    """Whether a person's pictures in the query's own clothes are ignored."""
+    seeded: bool = False
+    """Whether resight chose the splits because the makers' are not there."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +54,20 @@ class Dataset:
     """Restrictions that pass to a model trained on this set."""
     seeded_split: bool = False
     """Whether resight chose the split because the set has none."""
+    name: str = ""
+    """Its folder's or its file's."""
+    protocols: tuple[Protocol, ...] = ()
+    """All of a benchmark's protocols, where it has several."""
+    chosen: tuple[Protocol, ...] = ()
+    """Those to score by. The three lists are the first one's first split."""
+    tracklets: dict[str, str] = field(default_factory=dict, repr=False)
+    """Each test picture's tracklet, in a set that is scored by tracklet."""
+    clothes: dict[str, str] = field(default_factory=dict, repr=False)
+    """Which of their outfits the person in each test picture wears, where that is known."""
+    strangers: str | None = None
+    """A label that many people share, who are in the gallery only as wrong matches."""
+    same_camera: bool = False
+    """Whether matches from the query's own camera count."""
 
     @property
     def samples(self) -> list[Sample]:
@@ -39,7 +76,13 @@ class Dataset:
     @property
     def camera_filter(self) -> bool:
         """Whether scoring ignores a person's pictures from the query's own camera."""
-        return knows_cameras(self.query + self.gallery, least=2 if self.seeded_split else 1)
+        least = 2 if self.seeded_split else 1
+        return not self.same_camera and knows_cameras(self.query + self.gallery, least)
+
+    def one_a_tracklet(self, samples: list[Sample]) -> list[Sample]:
+        if not self.tracklets:
+            return samples
+        return list({self.tracklets[sample.path]: sample for sample in samples}.values())
 
     def without(self, skipped: dict[str, str]) -> Self:
         def keep(samples: list[Sample]) -> list[Sample]:
@@ -53,6 +96,13 @@ class Dataset:
             extra_queries=keep(self.extra_queries),
             skipped=self.skipped | skipped,
         )
+
+
+def by_person(samples: Iterable[Sample]) -> dict[str | None, list[Sample]]:
+    people = defaultdict(list)
+    for sample in samples:
+        people[sample.person].append(sample)
+    return people
 
 
 def knows_cameras(samples: Collection[Sample], least: int) -> bool:

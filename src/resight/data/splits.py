@@ -3,7 +3,7 @@
 import os
 from collections import defaultdict
 
-from resight.data.samples import Dataset, Sample, digest, knows_cameras
+from resight.data.samples import Dataset, Sample, by_person, digest, knows_cameras
 
 TEST_SHARE = 0.25
 LEAST_PEOPLE = 4
@@ -12,22 +12,26 @@ LEAST_PEOPLE = 4
 
 def split_people(layout: str, samples: list[Sample]) -> Dataset:
     """Hold out a quarter of the people, among those who can be both query and match."""
-    people = _by_person(samples)
+    people = by_person(samples)
     cameras = knows_cameras(samples, least=2)
     fit = [person for person, own in people.items() if _can_match(own, cameras)]
-    fit.sort(key=lambda person: digest([person]))
-    wanted = max(2, round(len(people) * TEST_SHARE)) if len(people) >= LEAST_PEOPLE else 0
-    held = set(fit[:wanted])
+    held = held_out(fit, len(people))
     query, gallery = pick_queries([sample for sample in samples if sample.person in held])
     train = [sample for sample in samples if sample.person not in held]
     return Dataset(layout, train, query, gallery, seeded_split=True)
+
+
+def held_out(fit: list[str | None], people: int) -> set[str | None]:
+    """A quarter of so many people, from those who are fit for a test."""
+    wanted = max(2, round(people * TEST_SHARE)) if people >= LEAST_PEOPLE else 0
+    return set(sorted(fit, key=lambda person: digest([person]))[:wanted])
 
 
 def pick_queries(samples: list[Sample]) -> tuple[list[Sample], list[Sample]]:
     """One query for each person and camera, as long as every query keeps a match."""
     cameras = knows_cameras(samples, least=2)
     query = []
-    for own in _by_person(samples).values():
+    for own in by_person(samples).values():
         if not _can_match(own, cameras):
             continue
         views = defaultdict(list)
@@ -37,13 +41,6 @@ def pick_queries(samples: list[Sample]) -> tuple[list[Sample], list[Sample]]:
         query += spare or [next(iter(views.values()))[0]]
     chosen = set(query)
     return query, [sample for sample in samples if sample not in chosen]
-
-
-def _by_person(samples: list[Sample]) -> dict[str | None, list[Sample]]:
-    people = defaultdict(list)
-    for sample in samples:
-        people[sample.person].append(sample)
-    return people
 
 
 def _can_match(own: list[Sample], cameras: bool) -> bool:

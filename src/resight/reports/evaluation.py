@@ -31,7 +31,8 @@ class Shown(NamedTuple):
 def write_report(
     out: StrPath, dataset: Dataset, shown: Sequence[Shown], rerank: "bool | Rerank", expand: int
 ) -> Path:
-    ranks = shown[0].scores.first_match
+    """`dataset` has the queries and the gallery of the first trial, which gives the examples."""
+    ranks = shown[0].scores.first_match[: len(dataset.query)]
     by_difficulty = np.argsort(ranks, kind="stable")[np.count_nonzero(ranks == 0) :]
     chosen = _spread(by_difficulty.tolist(), QUERIES)
     rankings = [_rankings(dataset, each, chosen, rerank, expand) for each in shown]
@@ -58,11 +59,17 @@ def _rankings(
     dataset: Dataset, shown: Shown, rows: list[int], rerank: "bool | Rerank", expand: int
 ) -> dict[int, list[tuple[Sample, float]]]:
     """The best matches of the chosen queries, as scoring saw them."""
-    found, filtered = {}, dataset.camera_filter
+    found, filtered, clothes = {}, dataset.camera_filter, dataset.clothes
+
+    def is_ignored(query: Sample, match: Sample) -> bool:
+        same_camera = filtered and query.camera == match.camera
+        same_clothes = bool(clothes) and clothes[query.path] == clothes[match.path]
+        return query.person == match.person and (same_camera or same_clothes)
+
     chunks = similarities(shown.query, shown.gallery, rerank, expand)
     for row, scores in enumerate(scores for chunk in chunks for scores in chunk):
         if row in rows:
-            view = dataset.query[row][1:]
+            query = dataset.query[row]
             ranked = ((dataset.gallery[n], float(scores[n])) for n in np.argsort(-scores))
-            found[row] = [each for each in ranked if not filtered or each[0][1:] != view][:MATCHES]
+            found[row] = [each for each in ranked if not is_ignored(query, each[0])][:MATCHES]
     return found

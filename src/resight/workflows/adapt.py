@@ -10,8 +10,8 @@ from resight.base import processes
 from resight.base.errors import ResightError, option, require
 from resight.base.progress import note
 from resight.base.types import Array, StrPath
-from resight.data.layouts import read_dataset
 from resight.data.own import Folders
+from resight.data.provenance import unseen
 from resight.data.samples import Dataset
 from resight.gallery.gallery import Gallery
 from resight.gallery.manifest import is_gallery
@@ -23,6 +23,7 @@ from resight.metrics.ranking import Scores
 from resight.spec.finding import ModelSource, read_model
 from resight.spec.model import Joined, Model, Trained
 from resight.spec.modelfile import read_file
+from resight.workflows.datasets import read_dataset
 from resight.workflows.evaluate import evaluate
 from resight.workflows.pool import Pool, read_pool, stored_pool
 
@@ -113,11 +114,13 @@ def adapt(
         )
     note(account)
     terms = tuple(dict.fromkeys(start.terms + pool.terms))
-    adapted = portable(replace(plain.corrected(correction), terms=terms))
+    seen = tuple(dict.fromkeys(start.trained_on + pool.trained_on))
+    adapted = portable(replace(plain.corrected(correction), terms=terms, trained_on=seen))
     if out is not None:
         adapted.save(out)
     if gallery:
         Gallery(gallery, device=device).move(adapted)
+    test = test and unseen(test, seen, terms)  # both scores are on the same people
     return Adapted(adapted, _scores(start, test, device), _scores(adapted, test, device))
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from resight.base.errors import require
 from resight.base.progress import note, note_skipped
 from resight.base.types import Array, StrPath
-from resight.data.layouts import read_dataset
 from resight.data.own import Folders
+from resight.data.provenance import unseen
 from resight.data.samples import Dataset, Sample, digest, knows_cameras, people_digest
 from resight.gallery.gallery import Gallery
 from resight.inference.embedder import Embedder, load
@@ -24,6 +24,7 @@ from resight.metrics.thresholds import (
 from resight.spec.finding import ModelSource, own_file, read_model
 from resight.spec.model import Model
 from resight.spec.named import BUILT_IN, recognised
+from resight.workflows.datasets import read_dataset
 
 
 def calibrate(
@@ -75,14 +76,13 @@ def calibrate(
 
 
 def _from_pictures(embedder: Embedder, dataset: Dataset, rate: float) -> Calibration:
+    dataset = unseen(dataset, embedder.model.trained_on, embedder.model.terms)
     samples = dataset.samples
     learnt = people_digest(dataset.train) in embedder.model.trained_on
     if dataset.train and (learnt or (dataset.query and not dataset.seeded_split)):
         note("Calibrating on the test people only: a model knows its training people too well.")
         samples = dataset.query + dataset.gallery
-    if dataset.layout == "Market-1501":  # whose person 0000 is many people
-        samples = [sample for sample in samples if sample.person != "0000"]
-    samples = list(dict.fromkeys(samples))
+    samples = list(dict.fromkeys(s for s in samples if s.person != dataset.strangers))
     samples = [samples[row] for row in _at_most(samples)]
     skipped = dict(dataset.skipped)
     vectors = embedder.embed_samples(samples, skipped)

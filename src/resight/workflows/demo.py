@@ -6,11 +6,11 @@ from pathlib import Path
 from resight.base.progress import note
 from resight.base.types import StrPath
 from resight.data.generated import generate
-from resight.data.layouts import read_dataset
 from resight.gallery.gallery import Gallery
 from resight.inference.embedder import load
 from resight.metrics.ranking import Scores
 from resight.training.presets import BCDNET, resized_recipe
+from resight.workflows.datasets import read_dataset
 from resight.workflows.evaluate import evaluate
 from resight.workflows.search import search_files, write_contact_sheet
 from resight.workflows.train import train

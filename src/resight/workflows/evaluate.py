@@ -1,45 +1,25 @@
 """Scoring a model on a data set."""
 
-from collections import defaultdict
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
-
-import numpy as np
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from resight.base import processes
-from resight.base.errors import ResightError, require
+from resight.base.errors import ResightError, option, require
 from resight.base.progress import note, note_skipped
-from resight.base.types import Array, StrPath
+from resight.base.types import StrPath
 from resight.data.checks import problems, scoring_obstacle
-from resight.data.layouts import read_dataset
 from resight.data.own import Folders
-from resight.data.samples import Dataset
-from resight.data.splits import pick_queries
+from resight.data.protocols import EVERYONE, with_everyone
+from resight.data.provenance import training_sets, unseen
+from resight.data.samples import Dataset, Protocol
 from resight.inference.embedder import Embedder, Precision, load
-from resight.metrics.neighbours import unit
-from resight.metrics.ranking import Scores, score
+from resight.metrics.ranking import Scores
 from resight.spec.finding import ModelSource
+from resight.workflows.datasets import read_dataset
+from resight.workflows.embedded import Embedded, embed_test, protocols_of
 
 if TYPE_CHECKING:
     from resight.metrics.rerank import Rerank
-
-
-@dataclass(frozen=True)
-class Embedded:
-    """A set's readable test pictures, with their embeddings."""
-
-    dataset: Dataset
-    query: Array
-    gallery: Array
-
-    def score(self, rerank: "bool | Rerank" = False, expand: int = 0) -> Scores:
-        sides = self.dataset.query, self.dataset.gallery
-        query_ids, gallery_ids = (np.array([s.person for s in side]) for side in sides)
-        ours, theirs = (
-            np.array([s.camera for s in side]) if self.dataset.camera_filter else None
-            for side in sides
-        )
-        return score(self.query, self.gallery, query_ids, gallery_ids, ours, theirs, rerank, expand)
 
 
 def evaluate(
@@ -51,6 +31,9 @@ def evaluate(
     flip: bool = False,
     multi_query: bool = False,
     everyone: bool = False,
+    protocol: str | None = None,
+    split: int | None = None,
+    same_camera: bool = False,
     folders: Folders = "person",
     report: StrPath | None = None,
     against: ModelSource = None,
@@ -59,77 +42,103 @@ def evaluate(
 ) -> Scores:
     """Rank the gallery for each query, and score the rankings.
 
-    `everyone` scores all people of a set that has no split of its own, not only the held-out ones.
-    `report` is an HTML file to write, and `against` a second model to show in it.
+    A benchmark is scored by its usual protocol, and the result's `others` has its other ones.
+
+    Args:
+        model: The default is the built-in one.
+        data: A data set's folder or CSV file.
+        rerank: Use k-reciprocal re-ranking.
+        expand: Query expansion over this many neighbours.
+        flip: Average each picture with its mirror image.
+        multi_query: Query with the mean of the gt_bbox pictures of each person and camera.
+        everyone: Score all people, not only the held-out ones, in a set with no fixed split.
+        protocol: Score by this protocol of the benchmark alone.
+        split: Score this one of the protocol's splits, from 1, in place of their mean.
+        same_camera: Count matches from the query's own camera too.
+        report: An HTML file to write.
+        against: A second model to show in the report.
+
+    Example:
+        >>> scores = evaluate("general", "ltcc/")
+        >>> scores.protocol["name"], list(scores.others)
+        ('clothes-changing', ['standard'])
     """
     if data is None:
         raise ResightError("Give the data set to score on: data=DIR.")
-    embedder = load(model, device, precision)
-    dataset = read_dataset(data, folders)
     require(
-        report or against is None, "--against shows a second model in the report: add --report."
+        report or against is None,
+        f"{option('against')} shows a second model in the report: add {option('report')}.",
     )
+    require(
+        not everyone or (protocol in (None, EVERYONE) and split is None),
+        f"{option('everyone')} is a protocol of its own. "
+        f"Leave out {option('protocol')} and {option('split')}.",
+    )
+    embedders = [load(model, device, precision)]
+    embedders += [] if against is None else [load(against, device, precision)]
+    dataset = read_dataset(data, folders, protocol=protocol, split=split)
     if everyone:
-        require(dataset.seeded_split, "--everyone is for sets without a split of their own.")
-        query, gallery = pick_queries(dataset.samples)
-        dataset = replace(dataset, train=[], query=query, gallery=gallery)
-    embedded = embed_test(embedder, dataset, flip, multi_query)
-    dataset = embedded.dataset
+        dataset = with_everyone(dataset)
+    if same_camera:
+        dataset = _with_same_camera(dataset)
+    for embedder in embedders:
+        dataset = unseen(dataset, embedder.model.trained_on, embedder.model.terms)
+
+    tests = [embed_test(embedder, dataset, flip, multi_query) for embedder in embedders]
+    dataset = tests[0].dataset
     note_skipped(dataset.skipped)
     for remark in (*dataset.notes, *problems(dataset, training=False)):
         note(remark)
-    scores = embedded.score(rerank, expand)
-    protocol = scores.protocol | {
-        "layout": dataset.layout,
-        "split": "everyone" if everyone else "seeded" if dataset.seeded_split else "given",
-        "gallery": len(dataset.gallery),
-        "flip": flip,
-        "multi_query": multi_query,
-        "precision": embedder.precision,
-        "ties": "wrong matches first",
-        "skipped_files": len(dataset.skipped),
-        "site_wide_cameras": sorted(map(str, embedder.unknown_cameras)),
-    }
-    scores = replace(scores, protocol=protocol)
+
+    def scored(embedder: Embedder, test: Embedded, way: Protocol) -> Scores:
+        scores = test.score(way, rerank, expand)
+        used = {"flip": flip, "multi_query": multi_query} | _model_facts(embedder)
+        return replace(scores, protocol=_set_facts(dataset, way, everyone) | scores.protocol | used)
+
+    usual, *others = protocols_of(dataset)
+    results = [scored(embedder, test, usual) for embedder, test in zip(embedders, tests)]
+    others = [way for way in others if not any(map(scoring_obstacle, tests[0].trials(way)))]
     if report:
         from resight.reports.evaluation import Shown, write_report
 
-        shown = [Shown("Model", embedder.model, scores, embedded.query, embedded.gallery)]
-        if against is not None:
-            rival = load(against, device, precision)
-            other = embed_test(rival, dataset, flip, multi_query)
-            its_scores = other.score(rerank, expand)
-            shown.append(Shown("Second model", rival.model, its_scores, other.query, other.gallery))
-        processes.on_lead(lambda: write_report(report, dataset, shown, rerank, expand))
-    return scores
+        trial = tests[0].trials(usual)[0]
+        shown = [
+            Shown(name, embedder.model, scores, *test.sides(trial))
+            for name, embedder, scores, test in zip(
+                ("Model", "Second model"), embedders, results, tests
+            )
+        ]
+        processes.on_lead(lambda: write_report(report, trial, shown, rerank, expand))
+    rest = {way.name: scored(embedders[0], tests[0], way) for way in others}
+    return replace(results[0], others=rest)
 
 
-def embed_test(
-    embedder: Embedder, dataset: Dataset, flip: bool = False, multi_query: bool = False
-) -> Embedded:
-    _require_scorable(dataset)
-    extra = []
-    if multi_query:
-        require(
-            dataset.extra_queries, "Multi-query scoring needs a gt_bbox folder, as Market-1501's."
-        )
-        views = {(sample.person, sample.camera) for sample in dataset.query}
-        extra = [s for s in dataset.extra_queries if (s.person, s.camera) in views]
-    skipped: dict[str, str] = {}
-    vectors = embedder.embed_samples(dataset.query + dataset.gallery + extra, skipped, flip)
-    dataset = replace(dataset, extra_queries=extra).without(skipped)
-    _require_scorable(dataset)
-    query, gallery, more = np.split(vectors, np.cumsum([len(dataset.query), len(dataset.gallery)]))
-    if multi_query:
-        pooled = defaultdict(list)
-        for sample, vector in zip(dataset.extra_queries, more):
-            pooled[sample.person, sample.camera].append(vector)
-        own = (pooled[s.person, s.camera] or [vector] for s, vector in zip(dataset.query, query))
-        query = unit([np.mean(vectors, axis=0) for vectors in own])
-    return Embedded(dataset, query, gallery)
+def _with_same_camera(dataset: Dataset) -> Dataset:
+    twice = {s.path for s in dataset.query} & {s.path for s in dataset.gallery}
+    require(
+        not twice,
+        f"{len(twice)} query pictures are in the gallery too, and would each find themselves. "
+        f"Leave out {option('same_camera')}.",
+    )
+    return replace(dataset, same_camera=True)
 
 
-def _require_scorable(dataset: Dataset) -> None:
-    if obstacle := scoring_obstacle(dataset):
-        note_skipped(dataset.skipped)
-        raise ResightError(obstacle)
+def _set_facts(dataset: Dataset, way: Protocol, everyone: bool) -> dict[str, Any]:
+    origin = "seeded" if way.seeded else "given"
+    facts: dict[str, Any] = {"layout": dataset.layout}
+    if way.name:
+        numbers = [split.number for split in way.splits]
+        facts |= {"name": way.name, "splits": numbers, "tracklets": bool(dataset.tracklets)}
+    return facts | {
+        "split": EVERYONE if everyone or way.name == EVERYONE else origin,
+        "ties": "wrong matches first",
+        "skipped_files": len(dataset.skipped),
+    }
+
+
+def _model_facts(embedder: Embedder) -> dict[str, Any]:
+    return {
+        "precision": embedder.precision,
+        "site_wide_cameras": sorted(map(str, embedder.unknown_cameras)),
+        "trained_on": training_sets(embedder.model.trained_on, embedder.model.terms),
+    }

@@ -1,4 +1,4 @@
-"""What a gallery holds, or what a recipe or a model is."""
+"""What a gallery or a data set holds, or what a recipe or a model is."""
 
 import os
 from collections.abc import Sequence
@@ -8,22 +8,31 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from resight.base.downloads import Download
+from resight.base.types import StrPath
+from resight.data.checks import describe
+from resight.data.pictures import find_files
+from resight.data.provenance import training_sets
+from resight.data.sequences import find_sequences
 from resight.gallery.manifest import is_gallery
 from resight.spec.finding import ModelSource, read_model
 from resight.spec.model import Foreign, Model, Trained
+from resight.spec.modelfile import FILE_NAME
 from resight.spec.named import NAMED
 from resight.spec.settings import ModelSpec
+from resight.workflows.datasets import read_dataset
 
 if TYPE_CHECKING:
     from resight.training.recipe import Recipe
 
 
 def info(subject: "Recipe | ModelSource" = None) -> dict[str, Any]:
-    """What a gallery holds, or the settings and cost of a recipe's or a model's network."""
+    """What a gallery or a data set holds, or the settings and cost of a recipe or a model."""
     if isinstance(subject, str | os.PathLike) and is_gallery(Path(subject)):
         from resight.gallery.gallery import Gallery
 
         return Gallery(subject).info()
+    if isinstance(subject, str | os.PathLike) and _is_dataset(subject):
+        return describe(read_dataset(subject))
     from resight.training import presets
     from resight.training.recipe import Recipe, as_json
 
@@ -83,6 +92,7 @@ def _model_info(model: Model) -> dict[str, Any]:
         "dimensions": model.dimensions,
         "fingerprint": model.fingerprint,
         "terms": list(model.terms),
+        "trained_on": training_sets(model.trained_on, model.terms),
         "int8": isinstance(model, Trained) and bool(model.ranges),
         "cameras": model.cameras,
         "calibrated_for": model.calibration and model.calibration["rate"],
@@ -97,6 +107,19 @@ def _cost(spec: ModelSpec, block: Any) -> dict[str, Any]:
     from resight.models.network import measure
 
     return measure(spec, block)
+
+
+def _is_dataset(subject: StrPath) -> bool:
+    """A CSV file, or a folder with pictures that is no run and has no recipe's or model's name."""
+    from resight.training import presets
+
+    path = Path(subject)
+    if not path.is_dir():
+        return path.suffix.lower() == ".csv"
+    is_run = (path / FILE_NAME).exists() or (path / "settings.json").exists()
+    if is_run or subject in presets.RECIPES or subject in NAMED:
+        return False
+    return any(find_files(path)) or bool(find_sequences(path))
 
 
 def _names_recipe(name: str) -> bool:

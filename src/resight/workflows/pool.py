@@ -1,7 +1,7 @@
 """The unlabelled pictures that a model adapts to, with whatever is known of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +11,16 @@ from resight.base.progress import note_skipped, progress
 from resight.base.types import Array
 from resight.data.checks import unreadable
 from resight.data.layouts import read_structured
-from resight.data.own import Folders, list_files, read_csv
+from resight.data.own import Folders, list_files
 from resight.data.public import parse_name
-from resight.data.samples import Sample
+from resight.data.samples import Sample, people_digest
+from resight.data.sequences import find_sequences
 from resight.gallery.entries import Filter
 from resight.gallery.gallery import Gallery
 from resight.gallery.manifest import is_gallery
 from resight.inference.embedder import Embedder
 from resight.spec.model import Model
+from resight.workflows.datasets import read_dataset
 
 MOST_PICTURES = 8000
 
@@ -37,6 +39,8 @@ class Pool:
     terms: tuple[str, ...] = ()
     vectors: Array | None = None
     """A gallery's stored vectors, in place of pictures."""
+    trained_on: tuple[str, ...] = ()
+    """A digest of its people, if they are one split of a benchmark that has several."""
 
     def __len__(self) -> int:
         return len(self.cameras)
@@ -56,7 +60,7 @@ class Pool:
         number[list(rows)] = np.arange(len(rows))
         same, apart = (number[p][(number[p] >= 0).all(axis=1)] for p in (self.same, self.apart))
         pictures, cameras = [self.pictures[r] for r in rows], [self.cameras[r] for r in rows]
-        return Pool(pictures, cameras, same, apart, self.terms)
+        return replace(self, pictures=pictures, cameras=cameras, same=same, apart=apart)
 
 
 def read_pool(source: Path, folders: Folders, seed: int) -> Pool:
@@ -65,7 +69,8 @@ def read_pool(source: Path, folders: Folders, seed: int) -> Pool:
     rng = np.random.default_rng(seed)
     if is_gallery(source):
         return _from_gallery(source, rng)
-    if dataset := read_csv(source) if source.is_file() else read_structured(source):
+    is_listed = source.is_file() or find_sequences(source)
+    if dataset := read_dataset(source) if is_listed else read_structured(source):
         # A set's own test pictures stay unseen, and its labels unused.
         chosen = dataset.samples if dataset.seeded_split else dataset.train or dataset.samples
         samples = [sample._replace(person=None) for sample in chosen]
@@ -77,6 +82,8 @@ def read_pool(source: Path, folders: Folders, seed: int) -> Pool:
     samples = [samples[row] for row in sorted(rng.permutation(len(samples))[:MOST_PICTURES])]
     paths, cameras = [s.path for s in samples], [s.camera for s in samples]
     pool = Pool(paths, cameras, _same_person(samples), terms=dataset.terms if dataset else ())
+    if dataset and dataset.protocols:
+        pool = replace(pool, trained_on=(people_digest(dataset.train),))
     skipped = unreadable(samples)
     note_skipped(skipped)
     return pool.keeping([row for row, path in enumerate(paths) if path not in skipped])
