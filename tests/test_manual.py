@@ -10,6 +10,7 @@ import graphs
 import pytest
 import timm
 import torch
+import trees
 import uvicorn
 from PIL import Image
 from safetensors.torch import save_file
@@ -59,6 +60,7 @@ def stage(tmp_path_factory, people, small_model):
             size=(1080, 160),
         )
     graphs.write_onnx(folder / "osnet.onnx")
+    trees.viper(folder / "viper")
     shutil.copytree(ROOT / "examples", folder / "examples")
     save_file(timm.create_model("test_resnet").state_dict(), folder / "imagenet.safetensors")
     return folder
