@@ -17,8 +17,8 @@ __version__ = "0.4.0"
 _HOMES = {
     "ResightError": "base.errors",
     "generate": "data.generated",
-    "inspect_data": "data.checks",
-    "read_dataset": "data.layouts",
+    "inspect_data": "workflows.datasets",
+    "read_dataset": "workflows.datasets",
     "Model": "spec.model",
     "read_model": "spec.finding",
     "SRBlock": "models.sr",
@@ -55,9 +55,7 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from resight.base.errors import ResightError as ResightError
-    from resight.data.checks import inspect_data as inspect_data
     from resight.data.generated import generate as generate
-    from resight.data.layouts import read_dataset as read_dataset
     from resight.gallery.entries import Filter as Filter
     from resight.gallery.gallery import Gallery as Gallery
     from resight.gallery.gallery import link as link
@@ -79,6 +77,8 @@ if TYPE_CHECKING:
     from resight.workflows.adapt import adapt as adapt
     from resight.workflows.calibrate import calibrate as calibrate
     from resight.workflows.convert import convert as convert
+    from resight.workflows.datasets import inspect_data as inspect_data
+    from resight.workflows.datasets import read_dataset as read_dataset
     from resight.workflows.demo import demo as demo
     from resight.workflows.embed import compare as compare
     from resight.workflows.embed import embed_files as embed_files

@@ -25,10 +25,10 @@ COMMANDS = {
     "models": ("models", "List the named models and detectors"),
     "convert": ("models", "Make a model from someone else's weights or graph"),
     "export": ("models", "Write a model as ONNX"),
-    "info": ("models", "Show what a gallery holds, or what a recipe or a model is"),
-    "data": ("research", "Show what a data set holds, and what is wrong with it"),
+    "info": ("models", "Describe a gallery, a data set, a recipe or a model"),
+    "data": ("sets", "Show what a data set holds, and what is wrong with it"),
     "train": ("research", "Train a recipe"),
-    "evaluate": ("research", "Score a model on a data set"),
+    "evaluate": ("sets", "Score a model on a data set"),
     "reproduce": ("research", "Run a table from either paper"),
     "explain": ("research", "Draw what a model looks at"),
 }

@@ -7,7 +7,7 @@ from typing import Annotated
 from tyro.conf import arg
 
 import resight
-from resight.cli.options import Device, Folders, Json, show
+from resight.cli.options import Device, Folders, Json, Split, show
 from resight.data.checks import scoring_obstacle
 from resight.spec.modelfile import FILE_NAME
 from resight.training.presets import recipe as find_recipe
@@ -23,6 +23,7 @@ def train_with(name: str) -> Callable[..., None]:
         out: Path,
         recipe: Annotated[Recipe, arg(name="")] = preset,
         folders: Folders = "person",
+        split: Split = None,
         memory: float = MEMORY,
         no_evaluate: bool = False,
         device: Device = None,
@@ -36,7 +37,7 @@ def train_with(name: str) -> Callable[..., None]:
             memory: Gigabytes of decoded pictures to keep in memory. A larger set is streamed.
             no_evaluate: Do not score the model afterwards.
         """
-        datasets = [resight.read_dataset(path, folders) for path in data]
+        datasets = [resight.read_dataset(path, folders, split=split) for path in data]
         model = resight.train(recipe, datasets, out, device=device, memory=memory)
         scores = {
             str(path): resight.evaluate(model, dataset, device=device)

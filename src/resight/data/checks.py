@@ -6,9 +6,6 @@ from typing import Any, NamedTuple
 
 from resight.base.errors import option
 from resight.base.progress import progress
-from resight.base.types import StrPath
-from resight.data.layouts import read_dataset
-from resight.data.own import Folders
 from resight.data.pictures import decode_files
 from resight.data.samples import SPLITS, Dataset, Sample
 from resight.data.splits import LEAST_PEOPLE
@@ -154,8 +151,3 @@ def _unmatched(dataset: Dataset) -> Unmatched:
         elif clothes and worn == {clothes[path]}:
             own_clothes += 1
     return Unmatched(len(queries), absent, own_camera, own_clothes)
-
-
-def inspect_data(data: StrPath | Dataset, folders: Folders = "person") -> dict[str, Any]:
-    dataset = read_dataset(data, folders)
-    return describe(dataset.without(unreadable(dataset.samples)))

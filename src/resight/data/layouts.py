@@ -65,7 +65,3 @@ def _lists_people(table: Path) -> bool:
     with table.open("rb") as stream:
         start = stream.read(4096).lower().replace(b"\0", b"")
     return b"path" in start and b"person" in start
-
-
-def read_dataset(data: StrPath | Dataset, folders: Folders = "person") -> Dataset:
-    return data if isinstance(data, Dataset) else read_layout(data, folders)

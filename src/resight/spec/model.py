@@ -27,7 +27,7 @@ class Model:
     terms: tuple[str, ...] = ()
     """Restrictions on use. Derived models inherit them."""
     trained_on: tuple[str, ...] = ()
-    """A digest of each training set's people, so that calibration can leave them out."""
+    """A digest of each training set's people, and its name: see `data/provenance.py`."""
     correction: Correction | None = None
     """What adaptation does to its vectors."""
     calibration: dict[str, Any] | None = None

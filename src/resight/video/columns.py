@@ -30,6 +30,7 @@ NAMES = {
     "width": "width w",
     "height": "height h",
     "score": "conf confidence score consider flag",
+    "visibility": "visibility visible vis visibilityratio",
     "class": "classname class cls classid label category categoryid type name objectclass "
     "classidx clsid objtype objecttype labelid",
 }

@@ -17,7 +17,6 @@ from resight.base.errors import ResightError, require
 from resight.base.progress import note
 from resight.base.types import StrPath
 from resight.data.checks import scoring_obstacle
-from resight.data.layouts import read_dataset
 from resight.data.samples import Dataset, digest
 from resight.data.tables import to_csv
 from resight.inference.embedder import Embedder, load
@@ -25,6 +24,7 @@ from resight.models.network import measure
 from resight.training.presets import Size, resized_recipe
 from resight.training.recipe import Recipe
 from resight.training.tables import TABLES, Row, Table
+from resight.workflows.datasets import read_dataset
 from resight.workflows.evaluate import evaluate
 from resight.workflows.train import run_settings, train
 

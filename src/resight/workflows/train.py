@@ -14,9 +14,9 @@ from resight.base.errors import first_line, require
 from resight.base.progress import note, note_skipped
 from resight.base.types import StrPath
 from resight.data.checks import problems, unreadable
-from resight.data.layouts import read_dataset
 from resight.data.own import Folders
-from resight.data.samples import Dataset, digest, people_digest
+from resight.data.provenance import marks
+from resight.data.samples import Dataset, digest
 from resight.inference.tracing import graph_of, trace
 from resight.models.devices import pick_device
 from resight.models.network import Network, measure
@@ -27,6 +27,8 @@ from resight.training import checkpoint, presets, runs
 from resight.training.recipe import Recipe, as_json
 from resight.training.store import MEMORY, PictureStore
 from resight.training.supervised import Labels, fitted_batch, train_network
+from resight.workflows.datasets import read_dataset
+from resight.workflows.starting import say_start
 
 
 def train(
@@ -84,13 +86,14 @@ def train(
             np.array([number for number, _ in classes]),
         )
         note(f"Training on {len(people)} pictures of {len(classes)} people, on {store.device}.")
+        say_start(labels.people, recipe.pictures, init)
 
         parents = [model for model in (init, teacher) if model]
         origins: list[Dataset | Trained] = [*datasets, *parents]
         terms = list(dict.fromkeys(term for origin in origins for term in origin.terms))
         fitted = fitted_batch(recipe, len(classes))
         model = train_network(fitted, store, labels, run, init, teacher, terms)
-        seen = [people_digest(dataset.train) for dataset in datasets]
+        seen = marks(datasets)
         seen += [key for parent in parents for key in parent.trained_on]
         graph = processes.on_lead(lambda: _graph(model, recipe))
         model = replace(model, trained_on=tuple(seen), graph=graph)
