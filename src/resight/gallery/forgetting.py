@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from resight.base.errors import Outdated, option, require
+from resight.base.errors import Missing, Outdated, option, require
 from resight.base.files import file_digest
 from resight.base.progress import note
 from resight.base.types import StrPath
@@ -72,15 +72,11 @@ class Request:
     def check(self, db: Session) -> None:
         """Refuse what can only be a mistake. Forgetting an id or a file twice is none."""
         for key in self.people:
-            require(
-                db.value("SELECT 1 FROM people WHERE id = ? OR name = ?", key, key),
-                f"Nobody has the name or id {key!r}, so nothing was forgotten.",
-            )
+            if not db.value("SELECT 1 FROM people WHERE id = ? OR name = ?", key, key):
+                raise Missing(f"Nobody has the name or id {key!r}, so nothing was forgotten.")
         for id in self.ids or ():
-            require(
-                db.value("SELECT 1 FROM entries WHERE id = ?", id),
-                f"The gallery has no entry {id!r}, so nothing was forgotten.",
-            )
+            if not db.value("SELECT 1 FROM entries WHERE id = ?", id):
+                raise Missing(f"The gallery has no entry {id!r}, so nothing was forgotten.")
         for path in self.sources:
             query, values = sources_under(path)
             require(
