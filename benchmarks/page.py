@@ -4,7 +4,7 @@ import shutil
 import subprocess
 import time
 from contextlib import ExitStack
-from datetime import datetime
+from datetime import date, timedelta
 from pathlib import Path
 
 import av
@@ -90,9 +90,9 @@ def add_hour(site, video, work):
     resight.Gallery(site).add(hour, video=resight.VideoSettings(tracks=tracks))
 
 
-def views(gallery, pictures, rounds):
+def views(gallery, pictures, rounds, days):
     """For each view, what shows that it is there, and a different address for each round."""
-    rng, today = np.random.default_rng(1), f"{datetime.now():%Y-%m-%d}"
+    rng, today = np.random.default_rng(1), date.today()
     people = rng.choice(gallery.cards(count=500).people, rounds)
     tracks = rng.choice([e for e in gallery.entries() if "hour" in e.path], rounds)
     count = range(rounds)
@@ -111,6 +111,10 @@ def views(gallery, pictures, rounds):
         "Review": (".pair", [f"#/review?skip={n}" for n in count]),
         "Live": (".camera .card", ["#/live"] * rounds),
         "Day": (".figures", ["#/day"] * rounds),
+        "Day, each asked for the first time": (
+            ".figures",
+            [f"#/day?day={date.today() - timedelta(n)}" for n in range(1, min(days, rounds))],
+        ),
         "Add": ("form", ["#/add"] * rounds),
         "Playback starts": ("video", [f"#/entry/{track.id}" for track in tracks]),
         "A paused frame with outlines": (
@@ -120,12 +124,14 @@ def views(gallery, pictures, rounds):
     }
 
 
-def measure(address, gallery, frame, rounds):
+def measure(address, gallery, frame, rounds, days):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1280, "height": 800})
         key = page.request.post(f"{address}api/pictures", data=encode(frame, frame.size[::-1]))
-        for what, (awaited, addresses) in views(gallery, key.json()["key"], rounds).items():
+        for what, (awaited, addresses) in views(gallery, key.json()["key"], rounds, days).items():
+            if not addresses:
+                continue
             clicked, loaded = [], []
             for own in addresses:
                 page.goto(f"{address}#/search")
@@ -176,7 +182,7 @@ def main(
         next(line for line in watch.stdout if b"person" in line)
         before = gallery.state().generation
         report("The gallery", f"{len(gallery):,} tracks of {gallery.cards().total:,} people")
-        measure(server.stderr.readline().split()[1], gallery, frame, rounds)
+        measure(server.stderr.readline().split()[1], gallery, frame, rounds, days)
         report("Writes meanwhile", gallery.state().generation - before)
 
 

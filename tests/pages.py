@@ -1,6 +1,6 @@
 """A small site, a server over it, and a real browser.
 
-RESIGHT_BROWSER=firefox runs the page's tests in the Firefox on PATH.
+RESIGHT_BROWSER=firefox runs the page's tests in the Firefox on PATH. Firefox 153 needs Playwright 1.60.
 """
 
 import os

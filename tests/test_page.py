@@ -22,6 +22,7 @@ from resight.metrics.thresholds import calibrate_pairs
 pytestmark = pytest.mark.skipif(
     not shutil.which(BROWSER) and not os.environ.get("CI"), reason=f"needs {BROWSER} on PATH"
 )
+only_chromium = pytest.mark.skipif(BROWSER != "chromium", reason="its driver cannot emulate this")
 expect.set_options(timeout=30_000)
 PHONE = {"viewport": {"width": 390, "height": 700}, "has_touch": True}
 
@@ -229,11 +230,28 @@ def test_another_tabs_changes_show_and_what_is_typed_stays(filmed, server, tab):
     expect(playing.locator("main")).to_contain_text("covers someone who was forgotten")
     expect(typing.locator("#summary")).to_have_text("5 entries")
     expect(typing.locator("[name=name]")).to_have_value("Be")
-    expect(typing.locator("[name=name]")).to_be_focused()
+    assert typing.evaluate("() => document.activeElement.name") == "name"
     filmed.forget(ben.linked)
     for page in (matches, typing, playing):
         expect(page.get_by_role("alert")).to_contain_text(re.compile("forgotten|Nobody has"))
         expect(page.locator("img, video")).to_have_count(0)
+
+
+def test_what_expires_goes_and_what_is_typed_outlasts_the_server(filmed, server, tab):
+    ada = track(filmed, "door", 0)
+    everyone, typing = tab(server.address), tab(f"{server.address}#/person/{ada.linked}")
+    typing.fill("[name=name]", "Ada")
+    server.close()
+    typing.press("[name=name]", "Enter")
+    expect(typing.get_by_role("alert")).to_contain_text("does not answer")
+    server.start()
+    expect(typing.get_by_role("alert")).to_have_count(0)
+    typing.press("[name=name]", "Enter")
+    expect(card(everyone, ada.linked)).to_contain_text("Ada")
+    with filmed.store.writing() as db:
+        db.run("UPDATE entries SET time = 0, until = 1 WHERE id = ?", track(filmed, "later", 0).id)
+    assert filmed.retain("5000d") == 1
+    expect(title(everyone)).to_have_text("4 people")
 
 
 # Playback
@@ -272,7 +290,8 @@ def test_a_track_plays_and_a_paused_person_is_searched_for(filmed, server, tab):
     expect(page.locator(".outline")).to_have_count(3)
     page.get_by_label("Position").press("End")
     expect(page).to_have_url(re.compile(f"at={ben.end:.3f}"))
-    button(page, "Step back").click()
+    page.get_by_label("Position").press(",")
+    expect(page).to_have_url(re.compile(f"at={ben.end - 0.2:.3f}"))
     button(page, "Play").click()
     expect(page).to_have_url(re.compile(f"at={ben.end:.3f}"))
 
@@ -332,7 +351,8 @@ def test_a_person_is_picked_from_a_whole_frame(filmed, server, tab, frame):
         expect(own.locator(".chosen")).to_be_visible()
     with page.expect_download() as download:
         link(page, "Export report").click()
-    assert download.value.path().read_text().count("camera 10") == 3
+    assert download.value.suggested_filename == "matches.html"
+    assert page.request.get(download.value.url).text().count("camera 10") == 3
     assert len(filmed) == 7
 
 
@@ -409,6 +429,14 @@ def test_review_takes_one_key_for_each_answer(filmed, server, tab):
     page.keyboard.press("u")
     expect(page.locator("#notice")).to_contain_text("undone")
     assert (sorted(shown()), filmed.judged(second[0])) == (second, {})
+    filmed.name(second[:1], "Ada")
+    expect(page.locator("#undo")).to_have_text("Undo name")
+    shown()
+    page.keyboard.press("u")
+    expect(page.locator("#notice")).to_contain_text("not an answer of yours")
+    assert filmed.person(second[0]).name == "Ada"
+    filmed.judge(*second, False)
+    expect(page.locator("#notice")).to_contain_text("another pair")
 
 
 def test_live_shows_each_cameras_state_and_people(filmed, server, tab, detector):
@@ -527,7 +555,7 @@ def test_a_person_is_named_and_forgotten_by_keyboard_alone(filmed, server, tab):
     assert len(filmed) == 6
 
 
-def test_every_view_fits_a_phone_in_light_and_dark(filmed, server, tab):
+def test_every_view_fits_a_phone(filmed, server, tab):
     ada = track(filmed, "door", 0)
     filmed.name_person(ada.linked, "Long" * 40)
     views = {
@@ -540,11 +568,16 @@ def test_every_view_fits_a_phone_in_light_and_dark(filmed, server, tab):
         "day?day=all": "table",
         "add": "form",
     }
-    page, colours = tab(server.address, **PHONE), []
+    page = tab(server.address, **PHONE)
     for view, awaited in views.items():
         page.goto(f"{server.address}#/{view}")
         expect(page.locator(f".view-{re.split('[/?]', view)[0]} {awaited}").first).to_be_visible()
         assert page.evaluate("() => document.documentElement.scrollWidth") <= 390, view
+
+
+@only_chromium
+def test_the_page_follows_light_and_dark(server, tab):
+    colours = []
     for scheme in ("light", "dark"):
         body = tab(server.address, color_scheme=scheme).locator("body")
         colours.append(body.evaluate("(body) => getComputedStyle(body).backgroundColor"))
@@ -552,7 +585,7 @@ def test_every_view_fits_a_phone_in_light_and_dark(filmed, server, tab):
     assert light > 200 > 50 > dark
 
 
-@pytest.mark.skipif(BROWSER != "chromium", reason="only Chromium can be given a finger's moves")
+@only_chromium
 def test_on_a_phone_a_swipe_scrolls_and_results_and_errors_come_into_view(
     filmed, server, tab, frame
 ):

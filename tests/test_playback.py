@@ -88,7 +88,7 @@ def test_a_still_is_the_frame_that_indexing_gave_that_time(tmp_path, name, optio
         write_video(path, frames, **options)
     with Video(str(path)) as video:
         times = [frame.seconds for frame in video]
-    footage = Footage(str(path), None, times[-1], [])
+    footage = Footage(str(path), "", None, times[-1], [])
     for number in (0, 1, 49, 50, 51, 133, 151, 274, 299):
         assert number_in(footage.still(times[number], [])[0]) == number
     with Video(str(path)) as video:

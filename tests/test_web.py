@@ -189,14 +189,30 @@ def test_an_upload_is_stored_only_with_a_judgement_and_goes_with_its_person(film
     found = http.get(f"/api/find?picture={key}&box={box}").json()
     assert (found["entry"], found["judged"]) == (entry, {ada.id: True})
     assert (filmed.prune(), filmed.link().people, resight.report(filmed).people) == (0, 5, 5)
+    for take_back in (filmed.undo, lambda: filmed.judge(entry, ada.id, None)):
+        take_back()
+        assert (len(filmed), len(filmed.people())) == (7, 5)
+        http.post(f"/api/pictures/{key}/judgements", json=verdict)
+    beside = verdict | {"b": track(filmed, "door", 1).id}
+    assert "in view together" in http.post(f"/api/pictures/{key}/judgements", json=beside).text
+    assert filmed.judged(entry) == {ada.id: True}
     assert filmed.forget(ada.linked) == 3
+    assert "was forgotten" in http.get(f"/api/pictures/{key}").json()["detail"]
+
+
+def test_a_crop_from_a_still_goes_with_its_video(filmed):
+    http, door, hall = client(filmed), track(filmed, "door", 0), track(filmed, "hall", 0)
+    verdict = {"b": hall.id, "same": True, "box": "20,16,84,144"}
+    entry = http.post(f"/api/pictures/{door.id}@1/judgements", json=verdict).json()["entry"]
+    assert entry not in {each.id for each in filmed.would_forget(source=hall.path)}
+    assert filmed.forget(source=door.path) == 4
 
 
 def test_held_pictures_are_bounded(monkeypatch):
     monkeypatch.setattr(held, "MOST_BYTES", 25)
     pictures = held.HeldPictures()
     first, _, last = (pictures.hold(bytes(10)) for _ in range(3))
-    assert pictures.get(last) == bytes(10)
+    assert pictures.get(last).content == bytes(10)
     monkeypatch.setattr(held, "LASTS", -1)
     for key in (first, last):
         with pytest.raises(resight.ResightError, match="no longer holds"):

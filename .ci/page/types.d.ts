@@ -37,8 +37,8 @@ declare global {
     draw(data: Data, route: Route, gallery: Summary): Child;
     /** Whether to load it again every second, and not only when someone edits the gallery. */
     isChanging?(data: Data): boolean;
-    /** After it was loaded and drawn. */
-    shown?(data: Data, route: Route): void;
+    /** After it was loaded and drawn. `isUnasked` says that someone else's change was the cause. */
+    shown?(data: Data, route: Route, isUnasked: boolean): void;
     leave?(): void;
     onKey?(event: KeyboardEvent): void;
   }

@@ -10,6 +10,7 @@ from resight.data.samples import in_natural_order
 from resight.gallery.catalogue import LISTED, Catalogue, listed
 from resight.gallery.edits import Undoable, latest_change
 from resight.gallery.entries import DAY, Condition, Filter
+from resight.gallery.linking import count_waiting
 from resight.gallery.store import Session
 
 LOOKED_BACK = 20_000
@@ -54,16 +55,11 @@ class State:
     last: datetime | None
 
 
-def count_unlinked(db: Catalogue) -> int:
-    query = "SELECT count(*) FROM entries WHERE track NOT NULL AND NOT linked AND +person IS NULL"
-    return int(db.value(query))
-
-
 def read_state(db: Session) -> State:
     first, last = (db.value(f"SELECT {end}(until) FROM entries") for end in ("min", "max"))
     return State(
         *(db.setting("revision") or 0, db.setting("generation"), latest_change(db)),
-        *(count_unlinked(db), _moment(first), _moment(last)),
+        *(count_waiting(db), _moment(first), _moment(last)),
     )
 
 

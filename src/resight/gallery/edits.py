@@ -162,6 +162,11 @@ def judge(db: Session, a: str, b: str, same: bool | None) -> None:
         _require_one_name(db, pair)
     change = Change(db, "judgement")
     change.judge([pair], same)
+    if same and sorted(pair) in identity.Cast(db, pair).overruled.tolist():
+        raise ResightError(
+            f"{a} and {b} cannot be confirmed: with what was said before, that would join two who "
+            "were told apart or were in view together. Withdraw that, or merge the two people."
+        )
     change.finish()
 
 

@@ -12,7 +12,7 @@ from resight.base.files import file_digest
 from resight.base.progress import note
 from resight.base.types import StrPath
 from resight.data.pictures import find_files
-from resight.gallery import identity, sources
+from resight.gallery import identity, queries, sources
 from resight.gallery.catalogue import LISTED, listed
 from resight.gallery.entries import (
     LIVE,
@@ -56,7 +56,7 @@ class Request:
         if self.before is not None:
             terms.append(("e.until < ?", [moment(self.before).timestamp()]))
         where = " AND ".join(sql for sql, _ in terms), [v for _, values in terms for v in values]
-        numbers = select(db, where)
+        numbers = sorted({*select(db, where), *queries.cut_from(db, self.whole_videos(db))})
         return numbers if self.before else with_copies(db, numbers)
 
     def whole_videos(self, db: Session) -> list[int]:
@@ -79,10 +79,8 @@ class Request:
                 raise Missing(f"The gallery has no entry {id!r}, so nothing was forgotten.")
         for path in self.sources:
             query, values = sources_under(path)
-            require(
-                db.value(query, *values) or _was_forgotten(db, os.fspath(path)),
-                f"No entry is from {path}, so nothing was forgotten. Check the path.",
-            )
+            if not (db.value(query, *values) or _was_forgotten(db, os.fspath(path))):
+                raise Missing(f"No entry is from {path}, so nothing was forgotten. Check the path.")
         if self.before and (count := db.value("SELECT count(*) FROM entries WHERE until IS NULL")):
             note(f"{count:,} track(s) have no known time, so they stay.")
 
@@ -140,6 +138,12 @@ def older_than(seconds: float) -> Condition:
     """Pictures that the user named are never too old, since a person is recognised by them."""
     aged = "(e.track IS NOT NULL OR e.name IS NULL) AND coalesce(renewed, until, added) < ?"
     return aged, [time.time() - seconds]
+
+
+def upkeep(db: Session) -> None:
+    """What ends every change."""
+    expire(db)
+    queries.drop_unjudged(db)
 
 
 def expire(db: Session) -> int:

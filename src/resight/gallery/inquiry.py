@@ -3,35 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-
-from PIL import Image
 
 from resight.base.types import Array
-from resight.data.pictures import encode
-from resight.data.samples import digest
 from resight.gallery.catalogue import LISTED, listed
 from resight.gallery.entries import Condition
 from resight.gallery.searching import MOST_MATCHES, Match, Matches
-from resight.gallery.store import NewEntry, Session
-from resight.inference.embedder import Embedder
+from resight.gallery.store import Session
 from resight.metrics.thresholds import Verdict
-
-SEARCHED = "searched picture"
-"""The path of a picture that is an entry only because its matches were judged."""
-
-
-@dataclass(frozen=True)
-class Query:
-    """A crop that is not in the gallery, or not yet."""
-
-    image: Image.Image
-    camera: str | None = None
-
-    @cached_property
-    def id(self) -> str:
-        """The entry's, once it is one."""
-        return digest([SEARCHED, self.camera, self.image.size, encode(self.image)])
 
 
 @dataclass(frozen=True)
@@ -93,13 +71,3 @@ def as_groups(
     ids = listed(own[0].linked or "" for own in people)
     counts = dict(db.rows(query, ids, entry, *where[1]))
     return [Group(own, counts.get(own[0].linked, 0) > len(own)) for own in people]
-
-
-def keep_query(db: Session, query: Query, embedder: Embedder) -> None:
-    """Make it an entry, unless it is one. Nobody knows when it was taken."""
-    if not db.value("SELECT 1 FROM entries WHERE id = ?", query.id):
-        place = {"path": SEARCHED, "root": SEARCHED, "camera": query.camera}
-        source = db.insert("sources", is_video=False, **place)
-        vector = embedder.embed_pooled(query.image, query.camera)
-        cells = {"id": query.id, "source": source, "camera": query.camera}
-        db.add_entries([NewEntry(cells, vector, [encode(query.image)])])

@@ -6,7 +6,7 @@ import numpy as np
 
 from resight.base.types import Array
 from resight.gallery.bar import Bar, choose_bar
-from resight.gallery.catalogue import LISTED, listed
+from resight.gallery.catalogue import LISTED, Catalogue, listed
 from resight.gallery.continuing import continuations
 from resight.gallery.entries import DAY
 from resight.gallery.identity import Cast
@@ -18,7 +18,8 @@ from resight.metrics.thresholds import Calibration
 NEIGHBOURS = 20
 CONTINUES = 2.0
 """The score of a link between the parts of one walk, which comes before any by looks."""
-NEW = "track IS NOT NULL AND NOT linked"
+NEW = "entries INDEXED BY entries_to_link WHERE track IS NOT NULL AND NOT linked"
+"""Left to itself, SQLite takes an index that has every track."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,11 @@ class Rules:
         return Bar(self.threshold, self.threshold, "your choice")
 
 
+def count_waiting(db: Catalogue, everything: bool = False) -> int:
+    """The tracks that have no person yet, or with `everything` all that `link` would work on."""
+    return int(db.value(f"SELECT count(*) FROM {NEW} AND (? OR person IS NULL)", everything))
+
+
 def link_new(db: Session, rules: Rules, again: bool, calibration: Calibration | None) -> Linked:
     """With other rules or another model than last time, every guess is made again."""
     last = db.setting("linked") or {}
@@ -62,17 +68,17 @@ def link_new(db: Session, rules: Rules, again: bool, calibration: Calibration | 
         db.run("DELETE FROM links")
         db.run("UPDATE entries SET linked = 0 WHERE linked")
     db.set(linked=last | vars(rules) | {"stale": False})
-    count, bar = db.value(f"SELECT count(*) FROM entries WHERE {NEW}"), None
+    count, bar = count_waiting(db, everything=True), None
     unsought = db.numbers("SELECT number FROM entries WHERE name NOT NULL AND NOT linked")
     any_linked = db.value("SELECT 1 FROM entries WHERE track NOT NULL AND linked")
     # A stretch of time at once, so that a month costs thirty days and not a month squared.
-    while (first := db.value(f"SELECT min(time) FROM entries WHERE {NEW}")) is not None:
+    while (first := db.value(f"SELECT min(time) FROM {NEW}")) is not None:
         nearby = """track IS NOT NULL AND (until >= ? AND time < ? AND (linked OR time < ?)
                     OR until IS NULL AND linked)"""
         bounds = [first - rules.within, first + 2 * rules.within, first + rules.within]
         bar = _link(db, Sightings.read(db, (nearby, bounds)), rules, calibration)
     # Tracks without a time may belong to any day, and so may someone who was just named.
-    if db.value(f"SELECT 1 FROM entries WHERE {NEW}") or (any_linked and len(unsought)):
+    if db.value(f"SELECT 1 FROM {NEW}") or (any_linked and len(unsought)):
         tracks = Sightings.read(db, ("track IS NOT NULL", []))
         bar = _link(db, tracks, rules, calibration, unsought)
     db.run("UPDATE entries SET linked = 1 WHERE name NOT NULL AND NOT linked")

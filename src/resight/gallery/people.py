@@ -66,7 +66,7 @@ def _span(track: Entry) -> tuple[float, float]:
 
 def read_people(db: Catalogue, where: Condition, limit: int | None = None) -> list[Person]:
     """The people who have an entry that meets the condition, each whole, oldest id first."""
-    chosen = f"""SELECT DISTINCT person FROM entries e WHERE person IS NOT NULL AND {where[0]}
+    chosen = f"""SELECT DISTINCT +person FROM entries e WHERE +person NOT NULL AND {where[0]}
                  ORDER BY 1 LIMIT ?"""
     values = [*where[1], -1 if limit is None else limit]
     entries = defaultdict(list)

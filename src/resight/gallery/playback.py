@@ -35,8 +35,7 @@ class Reel:
     """The first and last second of each stretch in view."""
     company: list[tuple[Entry, Trail, Array]]
     """Every track that shares some of that time, itself too, with its spans."""
-    detector: str | None
-    """The one that found them."""
+    source: int
 
     def between(self, first: float, last: float) -> Array:
         """The parts of its spans within these seconds."""
@@ -67,7 +66,7 @@ def reel_of(db: Session, gallery: Path, id: str) -> Reel:
     query = "SELECT source, start, end, spans FROM entries WHERE number = ?"
     owner, start, end, spans = db.rows(query, number)[0]
     (source,) = sources.read_sources(db, "number = ?", owner)
-    path, recipe = _file_of(db, gallery, source), Recipe.from_json(source.recipe)
+    (path, stamp), recipe = _file_of(db, gallery, source), Recipe.from_json(source.recipe)
     forgotten = [
         trail
         for trail in sources.erasures_of(db, owner)[0]
@@ -81,16 +80,16 @@ def reel_of(db: Session, gallery: Path, id: str) -> Reel:
         for other, *times in db.rows(query, listed(entries))
     ]
     return Reel(
-        Footage(path, recipe.details.get("frame_rate"), source.seconds, forgotten),
+        Footage(path, stamp, recipe.details.get("frame_rate"), source.seconds, forgotten),
         db.trail(number),
         spans_of(start, end, spans),
         company,
-        recipe.file if recipe.way == "detector" else None,
+        owner,
     )
 
 
-def _file_of(db: Session, gallery: Path, source: Source) -> str:
-    """A file that still holds the footage that was indexed. Any other is never opened for show."""
+def _file_of(db: Session, gallery: Path, source: Source) -> tuple[str, str]:
+    """A file that still holds the footage that was indexed, and its stamp. No other is shown."""
     if not source.is_video:
         raise Missing("This is a picture, so there is no video.")
     if (source.path or "").startswith(LIVE):
@@ -106,7 +105,7 @@ def _file_of(db: Session, gallery: Path, source: Source) -> str:
             stamp, _ = clips.stamp_and_size(path)
             is_same = stamp == stamps[path] or _begins_with(path, stamp, source)
             if is_same and not source.outdated:
-                return path
+                return path, stamp
     if present or source.outdated:
         raise Missing(f"The video {source.path} has changed since this track was found in it.")
     raise Missing(f"The video {source.path} is missing. If it has moved, index it where it is now.")

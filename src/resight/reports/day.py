@@ -38,9 +38,9 @@ class Period:
 @dataclass(frozen=True)
 class Report:
     people: int
-    stricter: int
-    """The count if fewer tracks were joined."""
-    looser: int
+    stricter: int | None
+    """The count if fewer tracks were joined. A quick report has none."""
+    looser: int | None
     visits: int
     glimpses: int
     """People who are only in the stricter count, as they are likelier a piece of someone else."""

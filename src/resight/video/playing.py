@@ -1,8 +1,10 @@
 """A stretch of a recording as any browser plays it, without the people who were forgotten."""
 
+import threading
 from collections.abc import Generator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
 from io import BytesIO
 
 import av
@@ -29,19 +31,20 @@ LINGER = 1.0
 @dataclass(frozen=True)
 class Footage:
     path: str
+    stamp: str
+    """It changes when the file does."""
     rate: float | None
     """The frame rate that it was indexed at, if it has none of its own."""
     seconds: float
     """Its length when it was indexed."""
-    forgotten: Sequence[Trail]
+    forgotten: Sequence[Trail] = field(compare=False)
 
     def still(self, seconds: float, trails: Sequence[Trail]) -> tuple[Image.Image, list[Box]]:
         """The frame at this time, or the next, and where the trails are in it."""
-        with closing(self._frames(seconds, 1e6)) as frames:
-            for own, frame in frames:
-                image = self._covered(frame, own, shown(frame))
-                return image, [placed(trail.box_at(own), frame, image) for trail in trails]
-        raise UnreadableVideo(self.path, f"it ends before {seconds:.1f} s")
+        with _decoding_a_still:
+            own, frame = _frame_at(self, seconds)
+            image = self._covered(frame, own, shown(frame))
+        return image, [placed(trail.box_at(own), frame, image) for trail in trails]
 
     def film(self, trail: Trail, spans: Array) -> Generator[bytes, None, None]:
         """An MP4 file of the spans end to end, with the trail's box drawn, in pieces as it is made.
@@ -52,7 +55,7 @@ class Footage:
         with av.open(made, "w", "mp4", options=FRAGMENTS) as container:
             coder = Coder(container, FPS, CODING)
             for first, last in spans.tolist():
-                with closing(self._frames(first, FPS)) as frames:
+                with closing(self.frames(first, FPS)) as frames:
                     for number, (seconds, frame) in enumerate(frames):
                         if seconds > last + 1e-3:
                             break
@@ -66,7 +69,8 @@ class Footage:
             coder.finish()
         yield _taken(made)
 
-    def _frames(self, since: float, fps: float) -> Generator[tuple[float, Frame], None, None]:
+    def frames(self, since: float, fps: float) -> Generator[tuple[float, Frame], None, None]:
+        """Each with its time in the recording, and with nobody covered."""
         with open_recording(self.path, self.rate) as video:
             skipped = video.skip_towards(since, self.seconds)
             for frame in video.sample(fps, since - skipped - 1e-3):
@@ -77,6 +81,18 @@ class Footage:
             if trail.seconds[0] - LINGER <= seconds <= trail.seconds[-1] + LINGER:
                 ImageDraw.Draw(image).rectangle(placed(_cover(trail, seconds), frame, image), COVER)
         return image
+
+
+_decoding_a_still = threading.Lock()
+
+
+@lru_cache(maxsize=2)
+def _frame_at(footage: Footage, seconds: float) -> tuple[float, Frame]:
+    """A page asks for a still and for its people at once."""
+    with closing(footage.frames(seconds, 1e6)) as frames:
+        if found := next(frames, None):
+            return found
+    raise UnreadableVideo(footage.path, f"it ends before {seconds:.1f} s")
 
 
 def _cover(trail: Trail, seconds: float) -> list[float]:

@@ -1,6 +1,7 @@
 """The page and the HTTP API as one application, and the server that runs it."""
 
 import socket
+import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -97,6 +98,7 @@ def serve(
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         address = f"[{host}]" if ":" in host else host
         note(f"Open http://{address}:{listener.getsockname()[1]}/")
+        threading.Thread(target=app.state.served.warm_up, daemon=True).start()
         # The access log would record the token and people's names. A paused video never ends.
         settings = uvicorn.Config(
             app, log_level="warning", access_log=False, timeout_graceful_shutdown=2

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Hashable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -44,6 +44,15 @@ class Kept(Generic[T]):
                 return last
             working = self._start(key, generation, work)
         return working.result()
+
+    def has(self, key: Hashable) -> bool:
+        return key in self._answers
+
+    def prepare(self, key: Hashable, generation: int, work: Callable[[], T]) -> bool:
+        """Begin the work, and return whether it was done at once."""
+        with self._lock:
+            working = self._start(key, generation, work)
+        return bool(wait([working], QUICK / 2).done)
 
     def drop(self, key: Hashable) -> None:
         with self._lock, suppress(KeyError):

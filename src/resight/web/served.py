@@ -21,6 +21,11 @@ class Served:
         self.pictures, self.jobs = HeldPictures(), Jobs()
         self.doubts, self.reports = Kept[list[Doubt]](), Kept[Report]()
 
+    def warm_up(self) -> None:
+        """Do what the first search and the first review would wait for."""
+        self.gallery.embedder.portable_model()
+        self.doubts.get(Filter(), self.gallery.state().generation, self.gallery.doubts)
+
     @property
     def detector(self) -> str | None:
         return os.fspath(self._detector) if self._detector else self.gallery.detector

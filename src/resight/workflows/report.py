@@ -31,6 +31,7 @@ def report(
     without: Sequence[str] = (),
     without_named: bool = False,
     site: StrPath | None = None,
+    quick: bool = False,
 ) -> Report:
     """How many people came and when, how long they stayed, who came back, and their routes.
 
@@ -45,12 +46,14 @@ def report(
         without: Names or ids of people to leave out.
         without_named: Leave out everyone who has a name, such as staff.
         site: A site file with zones. By default, those that `watch` or `index` was last given.
+        quick: Leave out the counts at other thresholds, which take most of the time.
 
     Example:
         >>> report("site", "monday.html", since="2027-02-01", until="2027-02-01").people
         212
     """
     own, kind = read_site(site), _kind(out)
+    require(not (quick and out), "A file has the counts at other thresholds, so leave out quick.")
     if (gallery := own.gallery if gallery is None else gallery) is None:
         raise ResightError(f"Give the {option('gallery')} to report on.")
     gallery = gallery if isinstance(gallery, Gallery) else Gallery(gallery)
@@ -63,7 +66,8 @@ def report(
         cameras=[cameras] if isinstance(cameras, str) else cameras, since=since, until=until
     )
     sql, values = chosen.condition()
-    where = f"e.track NOT NULL AND e.person NOT NULL AND {sql}", values
+    # The plus signs keep SQLite to the index of times.
+    where = f"+e.track NOT NULL AND +e.person NOT NULL AND {sql}", values
     _link(gallery, chosen)
     calibration = gallery.calibration
 
@@ -76,7 +80,7 @@ def report(
         everyone = read_people(db, where)
         wanted = set(db.column(f"SELECT id FROM entries e WHERE {where[0]}", *values))
         zones = zone_spans(db, where, own.zones() if site else db.setting("zones") or {})
-        stricter, looser = other_groupings(db, where, calibration)
+        stricter, looser = ({}, {}) if quick else other_groupings(db, where, calibration)
     left_out = [p for p in everyone if p.number in unwanted or (without_named and p.name)]
     stops_by_id = {p.id: attendance.stops_of(p, wanted, zones, stretch) for p in everyone}
     glimpsed = attendance.glimpses(list(stops_by_id.values()), gallery.trails) - {
@@ -86,11 +90,12 @@ def report(
     people = [own for id, own in stops_by_id.items() if id not in hidden]
     stops = sorted(chain(*people), key=lambda stop: (stop.start is None, stop.start or 0))
 
+    glimpse_stops = chain(*(stops_by_id[id] for id in glimpsed))
     step, periods = day.periods(stops)
     done = Report(
         people=len(people),
-        stricter=_count(stricter, [*stops, *chain(*(stops_by_id[id] for id in glimpsed))], []),
-        looser=_count(looser, stops, left_out),
+        stricter=None if quick else _count(stricter, [*stops, *glimpse_stops], []),
+        looser=None if quick else _count(looser, stops, left_out),
         visits=len(stops),
         glimpses=len(glimpsed),
         left_out=len(left_out),

@@ -29,7 +29,7 @@ class Opened:
     ) -> None:
         self.folder, self.device = Path(folder), device
         place = migration.up_to_date(self.folder)
-        self.store = Store(place, forgetting.expire, read_only=place != self.folder)
+        self.store = Store(place, forgetting.upkeep, read_only=place != self.folder)
         self._embedder = None if model is None else load(model, device)
         self._searcher = Searcher()
         if self._embedder and self.store.exists:

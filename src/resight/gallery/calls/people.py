@@ -16,9 +16,9 @@ from resight.gallery.entries import (
     numbered,
     read_entries,
 )
-from resight.gallery.inquiry import Query, keep_query
-from resight.gallery.linking import Linked, Rules, link_new
+from resight.gallery.linking import Linked, Rules, count_waiting, link_new
 from resight.gallery.people import Person, find_person, read_people
+from resight.gallery.queries import Query, keep_query
 from resight.gallery.review import Doubt, Question
 
 
@@ -54,12 +54,11 @@ class People(Opened):
 
         With `everything`, also if a live camera's tracks have had only its first guesses.
         """
-        waiting = "NOT linked" if everything else "NOT linked AND person IS NULL"
         with self.store.reading() as db:
-            if not db.value(f"SELECT 1 FROM entries WHERE track NOT NULL AND {waiting}"):
+            if not count_waiting(db, everything):
                 return
         with self.store.writing() as db:
-            if browsing.count_unlinked(db):  # a camera's second thoughts come all day long
+            if count_waiting(db):  # a camera's second thoughts come all day long
                 db.revise()
             link_new(db, Rules.last(db), False, self._calibration(db))
 
@@ -116,7 +115,7 @@ class People(Opened):
     def judge(self, a: str | Query, b: str, same: bool | None) -> None:
         """Record that two entries are one person, or two. None withdraws that.
 
-        A crop that was searched for becomes an entry with its first judgement.
+        A crop that was searched for is an entry for as long as it has a judgement or a name.
         """
         with self.store.writing() as db:
             if isinstance(a, Query):

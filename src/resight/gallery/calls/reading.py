@@ -16,8 +16,9 @@ from resight.gallery.entries import (
     numbers_of,
     read_entries,
 )
-from resight.gallery.inquiry import Inquiry, Query, as_groups, closest_people, sharpened
+from resight.gallery.inquiry import Inquiry, as_groups, closest_people, sharpened
 from resight.gallery.knowledge import Knowledge, gather_knowledge
+from resight.gallery.queries import Query
 from resight.gallery.searching import Matches, overall_verdict
 from resight.inference.embedder import Camera
 from resight.video.tracks import Trail

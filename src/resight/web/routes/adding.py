@@ -1,6 +1,7 @@
 """Uploading videos, and linking."""
 
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -86,8 +87,9 @@ Upload = Annotated[Path, Depends(_uploaded)]
 @routes.post("/videos/{id}/forget/preview")
 def would_forget(site: Site, path: Upload) -> list[Entry]:
     """Exactly the entries that would go with the video. Nothing changes."""
-    has_tracks = site.gallery.entries(Filter(source=path), limit=1)
-    return site.gallery.would_forget(source=path) if has_tracks else []
+    with suppress(Missing):
+        return site.gallery.would_forget(source=path)
+    return []
 
 
 @routes.post("/videos/{id}/forget")
@@ -96,10 +98,11 @@ def forget(
 ) -> dict[str, int]:
     """Erase the video and its tracks for good. `expected` is as in /api/forget."""
     require(not site.jobs.are_running, "Wait until the videos are indexed.")
-    count = site.gallery.forget(source=path, expected=expected) if would_forget(site, path) else 0
-    if path.exists():  # nobody was in it
+    try:
+        return {"forgotten": site.gallery.forget(source=path, expected=expected)}
+    except Missing:  # the server stopped before any of it was indexed
         shutil.rmtree(path.parent)
-    return {"forgotten": count}
+        return {"forgotten": 0}
 
 
 @routes.post("/link", status_code=202)

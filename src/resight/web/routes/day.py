@@ -29,7 +29,7 @@ class Watched:
 class Figures:
     report: Report
     as_of: datetime | None
-    """When it was worked out, if the gallery has changed since. A later one is on its way."""
+    """When it was worked out, if a later or a fuller one is on its way."""
 
 
 async def _reporting(site: Site, where: Where, without_named: bool = False) -> partial[Report]:
@@ -56,10 +56,18 @@ def live(site: Site) -> list[Watched]:
 
 @routes.get("/report")
 def figures(site: Site, work: Reporting) -> Figures:
-    """What `resight report` finds. Like it, this first links the tracks that are waiting."""
-    state = site.gallery.state()
+    """What `resight report` finds. Like it, this first links the tracks that are waiting.
+
+    Where the counts at other thresholds take long, they are null until a later request.
+    """
+    state, reports = site.gallery.state(), site.reports
     # After a name or an erasure, figures from before it must not be shown.
-    found = site.reports.get((state.revision, *work.keywords.values()), state.generation, work)
+    key = state.revision, *work.keywords.values()
+    if not reports.has(key):
+        found = reports.get((*key, "quick"), state.generation, partial(work, quick=True))
+        if not reports.prepare(key, state.generation, work):
+            return Figures(found.value, datetime.fromtimestamp(found.began, UTC))
+    found = reports.get(key, state.generation, work)
     is_old = found.generation != state.generation
     return Figures(found.value, datetime.fromtimestamp(found.began, UTC) if is_old else None)
 

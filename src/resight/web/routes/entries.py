@@ -1,6 +1,7 @@
 """The gallery as a whole, and single entries: their crops and their video."""
 
 from dataclasses import dataclass
+from importlib.util import find_spec
 from itertools import chain
 from typing import Annotated
 
@@ -29,6 +30,8 @@ class Summary(State):
     max_video: int
     folder: str
     writable: bool
+    takes_video: bool
+    """Whether the video extra is installed."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ def summary(site: Site) -> Summary:
         max_video=MAX_VIDEO,
         folder=str(gallery.folder),
         writable=gallery.store.is_writable,
+        takes_video=bool(find_spec("av")),
     )
 
 

@@ -6,6 +6,7 @@ An upload's key is given when it is posted. A still's key is ENTRY@SECONDS.
 from contextlib import suppress
 from dataclasses import dataclass
 from io import BytesIO
+from typing import NamedTuple
 
 import numpy as np
 from fastapi import APIRouter, Request
@@ -17,8 +18,8 @@ from pydantic import BaseModel
 from resight.base.errors import Missing, ResightError
 from resight.data.pictures import crop, open_picture
 from resight.data.samples import camera_name
-from resight.gallery.entries import Entry
-from resight.gallery.inquiry import Query
+from resight.gallery.entries import Entry, Filter
+from resight.gallery.queries import Query
 from resight.video import boxes
 from resight.video.folders import is_whole_frame
 from resight.web.served import Site
@@ -60,19 +61,31 @@ class Verdict(BaseModel):
     camera: str | None = None
 
 
-def opened(site: Site, key: str) -> tuple[Image.Image, list[Outline]]:
-    """The picture, and the tracks in it."""
+class Opened(NamedTuple):
+    image: Image.Image
+    tracks: list[Outline]
+    video: int = 0
+
+
+def opened(site: Site, key: str) -> Opened:
     entry, is_still, seconds = key.partition("@")
     if not is_still:
-        return open_picture(site.pictures.get(key)), []
+        upload = site.pictures.get(key)
+        confirmed = list(upload.confirmed)
+        if len(site.gallery.entries(Filter(ids=confirmed))) < len(confirmed):
+            site.pictures.drop(key)
+            raise Missing("This picture showed someone who was forgotten, so it is gone too.")
+        return Opened(open_picture(upload.content), [])
     if not seconds.replace(".", "", 1).isdecimal():
         raise Missing("A still's key is an entry's id, an @, and the seconds into its video.")
-    image, tracks = site.gallery.reel(entry).still(float(seconds))
-    return image, [Outline(list(map(round, box)), track) for track, box in tracks]
+    reel = site.gallery.reel(entry)
+    image, tracks = reel.still(float(seconds))
+    return Opened(image, [Outline(list(map(round, box)), e) for e, box in tracks], reel.source)
 
 
 def query_in(site: Site, key: str, box: str | None, camera: str | None) -> Query:
-    return Query(crop(opened(site, key)[0], box_of(box)), camera_name(camera))
+    whole = opened(site, key)
+    return Query(crop(whole.image, box_of(box)), camera_name(camera), whole.video)
 
 
 def box_of(text: str | None) -> list[float] | None:
@@ -92,7 +105,7 @@ async def hold(site: Site, request: Request) -> Held:
 @routes.get("/pictures/{key}", response_class=Response)
 def picture(site: Site, key: str) -> Response:
     """Upright and at full size, as JPEG."""
-    image, stream = opened(site, key)[0], BytesIO()
+    image, stream = opened(site, key).image, BytesIO()
     if max(image.size) > 65_500:
         raise ResightError("The picture is too long to be shown. The limit is 65,500 pixels.")
     image.save(stream, "JPEG", quality=92)
@@ -104,7 +117,7 @@ def people(site: Site, key: str, detect: bool = True) -> Outlines:
     """The tracks in a still, and with `detect` whoever else the detector finds."""
     from resight.video.detect import detect_people
 
-    (image, found), problem = opened(site, key), None
+    (image, found, _), problem = opened(site, key), None
     tracked = np.array([each.box for each in found]).reshape(-1, 4)
     try:
         detected = detect_people(image, site.detector, device=site.gallery.device) if detect else []
@@ -121,4 +134,5 @@ def judge(site: Site, key: str, verdict: Verdict) -> dict[str, str]:
     """Confirm or reject a match for the crop, which is stored as an entry. Returns its id."""
     query = query_in(site, key, verdict.box, verdict.camera)
     site.gallery.judge(query, verdict.b, verdict.same)
+    site.pictures.note(key, verdict.b, bool(verdict.same))
     return {"entry": query.id}

@@ -12,7 +12,8 @@ from fastapi.responses import Response
 from resight.base import files
 from resight.base.errors import ResightError
 from resight.data.pictures import Picture, crop
-from resight.gallery.inquiry import Inquiry, Query
+from resight.gallery.inquiry import Inquiry
+from resight.gallery.queries import Query
 from resight.gallery.searching import Match, Matches, overall_verdict
 from resight.metrics.thresholds import Verdict
 from resight.web.files import Form, download

@@ -2,7 +2,7 @@
 
 import { complain, page, tell } from "./base/acting.js";
 import { currentRoute } from "./base/address.js";
-import { get, hasStatus, messageOf } from "./base/api.js";
+import { get, hasStatus, messageOf, SILENT } from "./base/api.js";
 import { find, h, render } from "./base/dom.js";
 import { header } from "./parts/header.js";
 import * as add from "./views/add.js";
@@ -17,17 +17,20 @@ import * as search from "./views/search.js";
 /** @type {Record<string, View<any>>} */
 const VIEWS = { people, person, entry, search, review, live, day, add };
 const CHECK_EVERY = 1000;
+const EXPIRY_EVERY = 30_000;
 const SLOW = 400;
 
 const main = find("main");
 /** How far each address was scrolled, for Back. @type {Map<string, number>} */
 const scrolled = new Map();
-/** @type {{route: Route, view?: View<any>, data?: unknown, error?: unknown, revision?: number} | null} */
+/** @type {{route: Route, view?: View<any>, data?: unknown, error?: unknown, gallery: Summary | null} | null} */
 let shown = null;
 let latest = 0;
 let isOffline = false;
+let expiryShownAt = 0;
 
-async function refresh() {
+/** @param {boolean} [isUnasked] whether someone else's change is the cause */
+async function refresh(isUnasked = false) {
   const turn = ++latest, route = currentRoute();
   const view = Object.hasOwn(VIEWS, route.view) ? VIEWS[route.view] : undefined;
   const isNew = shown?.route.view !== route.view || shown.route.id !== route.id;
@@ -39,9 +42,11 @@ async function refresh() {
     /** @type {Summary} */
     const gallery = (page.gallery = await get("gallery"));
     if (!view) throw new Error("There is no such page.");
-    next = { route, view, data: await view.load(route, gallery), revision: gallery.revision };
+    next = { route, view, data: await view.load(route, gallery), gallery };
   } catch (error) {
-    next = { route, error, revision: page.gallery?.revision };
+    isOffline = messageOf(error) === SILENT;
+    if (isOffline && !isNew) complain(error); // and what was typed stays
+    next = isOffline && !isNew && shown ? shown : { route, error, gallery: page.gallery };
   }
   clearTimeout(slow);
   if (turn !== latest) return;
@@ -53,13 +58,14 @@ async function refresh() {
   main.ariaBusy = "false";
   if (isNew) scrollTo(0, scrolled.get(location.hash) ?? 0);
   if (isNew && !isFirst) find("main h1")?.focus({ preventScroll: true });
-  next.view?.shown?.(next.data, route);
+  next.view?.shown?.(next.data, route, isUnasked);
 }
 
 function redraw() {
   if (!shown) return;
   const { route, view, data, error } = shown, { gallery } = page;
   render(find("header"), header(route, gallery));
+  document.body.classList.toggle("read-only", gallery?.writable === false);
   const content = view && gallery ? view.draw(data, route, gallery) : failure(error);
   render(main, h("div", { key: `${route.view}/${route.id}`, class: `view-${route.view}` }, content));
   find("main h1").tabIndex = -1;
@@ -72,16 +78,27 @@ const failure = (error) => h("section.empty", null,
   h("p", { role: "alert" }, messageOf(error)),
   h("a.button", { href: "#/people" }, "Show everyone"));
 
+/** @param {Summary} now */
+function isStale(now) {
+  const before = shown?.gallery;
+  if (now.revision !== before?.revision || shown?.view?.isChanging?.(shown.data)) return true;
+  // At a busy site entries expire all the time, and the cards must not move all the time.
+  const hasExpired = now.entries < before.entries || now.first !== before.first;
+  if (!hasExpired || Date.now() < expiryShownAt + EXPIRY_EVERY) return false;
+  expiryShownAt = Date.now();
+  return true;
+}
+
 /** Others change the gallery too: another tab, a command, `watch`. */
 async function check() {
   if (shown && !document.hidden && main.ariaBusy !== "true") {
     try {
       const gallery = (page.gallery = await get("gallery"));
-      const isStale = gallery.revision !== shown.revision || shown.view?.isChanging?.(shown.data);
-      if (isOffline) tell("");
-      if (main.ariaBusy !== "true" && (isStale || isOffline)) await refresh();
-      else render(find("header"), header(shown.route, gallery));
+      const wasOffline = isOffline;
+      if (wasOffline) tell("");
       isOffline = false;
+      if (main.ariaBusy !== "true" && (wasOffline || isStale(gallery))) await refresh(true);
+      else render(find("header"), header(shown.route, gallery));
     } catch (error) {
       if (!isOffline) complain(error);
       isOffline = true;
@@ -104,7 +121,7 @@ addEventListener("hashchange", (event) => {
   refresh();
 });
 document.onkeydown = (event) => {
-  const isTyping = event.target instanceof Element && event.target.matches("input, select, dialog *");
+  const isTyping = event.target instanceof Element && event.target.matches("input:not([type=range]), select, dialog *");
   const isPlain = !(event.ctrlKey || event.metaKey || event.altKey);
   if (isPlain && !isTyping) shown?.view?.onKey?.(event);
 };

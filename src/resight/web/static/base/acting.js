@@ -27,6 +27,7 @@ export const acting = (action, work) => (/** @type {Event} */ event) => {
   event.preventDefault();
   if (underWay.has(action)) return;
   underWay.add(action);
+  find("main").ariaBusy = "true";
   queue = queue.then(async () => {
     const earlier = page.gallery?.undo?.number;
     try {

@@ -4,11 +4,16 @@ import { changed, go } from "../base/address.js";
 import { h } from "../base/dom.js";
 import { cameraName, dayOf, inUtc } from "../base/words.js";
 
+let isPointing = false;
+addEventListener("pointerdown", () => { isPointing = true; });
+addEventListener("keydown", () => { isPointing = false; });
+
 /** @param {import("../base/api.js").Values} changes */
 export const narrow = (changes) => go(changed({ ...changes, page: null, skip: null }));
 
 /** @param {string} name @returns {(event: {target: HTMLInputElement}) => void} */
 const setting = (name) => ({ target }) => {
+  if (isPointing && target.matches("select")) target.blur(); // or it would take the view's keys
   // A year counts as changed with its first digit.
   if (target.checkValidity()) narrow({ [name]: target.value });
 };

@@ -35,7 +35,7 @@ export function matches(found, asked, gallery) {
     })),
     found.has_more && h("p.pager", null, h("button", { onclick: more({ top: groups.length + MORE_PEOPLE }) }, "More people")),
     h("p.muted", null, "A match is a lead for a person to check.",
-      !found.entry && " Your first judgement stores the crop in the gallery, to keep the judgements with."),
+      !found.entry && " While it has a judgement, the crop is stored in the gallery."),
   ];
 }
 
@@ -55,15 +55,15 @@ function basis({ groups, verdict, threshold, searched, untimed, judged }, { fals
 }
 
 /** @param {Match} match @param {Inquiry} found */
-function card(match, { entry, judged }) {
-  const { picture, box, camera } = currentRoute().values;
+function card(match, { judged }) {
+  const { entry, picture, box, camera } = currentRoute().values;
   const button = (/** @type {boolean} */ same, /** @type {string} */ label, /** @type {string} */ sign) => {
     const isPressed = judged[match.id] === same, judgement = { b: match.id, same: isPressed ? null : same };
     const onclick = acting(`judge ${match.id}`, async () => {
       if (entry) return post("judgements", { a: entry, ...judgement });
-      const kept = await post(`pictures/${picture}/judgements`, { box, camera, ...judgement });
+      const { entry: kept } = await post(`pictures/${picture}/judgements`, { box, camera, ...judgement });
       const now = currentRoute().values;
-      if (now.picture === picture && now.box === box) amend(kept); // which outlasts the picture
+      if (now.picture === picture && now.box === box) amend({ kept }); // which outlasts the picture
     });
     return h("button", { class: label.toLowerCase(), "aria-label": label, title: label, "aria-pressed": isPressed, onclick }, sign);
   };

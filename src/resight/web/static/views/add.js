@@ -75,6 +75,10 @@ addEventListener("beforeunload", (event) => sending && event.preventDefault());
 
 /** @param {Data} data @param {Route} _ @param {Summary} gallery */
 export function draw(data, _, gallery) {
+  if (!gallery.writable || !gallery.takes_video) {
+    return h("section.empty", null, h("h1", null, "No video can be added"),
+      h("p", null, gallery.writable ? "Install resight's video extra on the server." : "The gallery is read-only."));
+  }
   const onchange = (/** @type {{target: HTMLInputElement}} */ { target }) => {
     offer([...(target.files ?? [])]);
     target.value = "";

@@ -47,7 +47,9 @@ export function draw({ day, figures, problem }, route, gallery) {
 /** @param {DayReport} report */
 function sections(report) {
   const { came_back: returns, routes, dwell } = report;
-  const range = `${report.looser.toLocaleString()} with a looser threshold, ${report.stricter.toLocaleString()} with a stricter`;
+  const range = report.looser === null || report.stricter === null
+    ? "Counting at other thresholds…"
+    : `${report.looser.toLocaleString()} with a looser threshold, ${report.stricter.toLocaleString()} with a stricter`;
   return [
     h("dl.figures", null,
       figure("People", report.people, range),

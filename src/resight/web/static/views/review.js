@@ -1,6 +1,6 @@
 // The pairs that link is least sure of, answered with one key each.
 
-import { acting } from "../base/acting.js";
+import { acting, page, tell } from "../base/acting.js";
 import { addressOf, changed } from "../base/address.js";
 import { get, post } from "../base/api.js";
 import { find, h } from "../base/dom.js";
@@ -9,6 +9,12 @@ import { strip } from "../parts/cards.js";
 import { dayAndCamera, dayField, filters, inCamera } from "../parts/filters.js";
 
 const CROPS = 4;
+const NOTICED = 1000; // milliseconds that it takes to see that the pair is another
+
+/** The changes that were made here. @type {Set<number | undefined>} */
+const answers = new Set();
+let pair = "";
+let swappedAt = 0;
 
 /** @param {Route} route @returns {Promise<Queue>} */
 export const load = (route) =>
@@ -27,6 +33,7 @@ export function draw({ questions: [question], crops }, route, gallery) {
   const { a, b, joined, score } = question;
   const answer = (/** @type {boolean} */ same) => acting("answer", async () => {
     await post("judgements", { a: a.id, b: b.id, same });
+    answers.add((await get("gallery")).undo?.number);
   });
   return [
     title,
@@ -44,10 +51,20 @@ export function draw({ questions: [question], crops }, route, gallery) {
   ];
 }
 
+/** @param {Queue} queue @param {Route} _ @param {boolean} isUnasked */
+export function shown({ questions: [question] }, _, isUnasked) {
+  const before = pair;
+  pair = question ? `${question.a.id} ${question.b.id}` : "";
+  if (!isUnasked || !before || pair === before) return;
+  swappedAt = Date.now();
+  tell("The gallery was changed elsewhere, so this is another pair.");
+}
+
 /** A key that is held down gives one answer. @param {KeyboardEvent} event */
 export function onKey({ key, repeat }) {
   const own = key.toLowerCase();
-  if (repeat || find("main").ariaBusy === "true") return;
-  if (own === "u") find("#undo").click();
-  else if (/^[yns]$/.test(own)) find(`[aria-keyshortcuts=${own}]`)?.click();
+  if (repeat || find("main").ariaBusy === "true" || Date.now() < swappedAt + NOTICED) return;
+  if (/^[yns]$/.test(own)) find(`[aria-keyshortcuts=${own}]`)?.click();
+  else if (own === "u" && answers.has(page.gallery?.undo?.number)) find("#undo").click();
+  else if (own === "u") tell("The latest change is not an answer of yours, so it stays.");
 }

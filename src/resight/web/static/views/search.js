@@ -2,7 +2,7 @@
 
 import { complain, page, tell } from "../base/acting.js";
 import { addressOf, amend, changed, currentRoute, go } from "../base/address.js";
-import { get, messageOf, post } from "../base/api.js";
+import { get, hasStatus, messageOf, post } from "../base/api.js";
 import { find, h } from "../base/dom.js";
 import { inUtc, size, who } from "../base/words.js";
 import { entryCard } from "../parts/cards.js";
@@ -33,20 +33,22 @@ export async function searchFor(file) {
 }
 
 /** The API's arguments. @param {Route} route */
-const asked = ({ values }) => ({ ...values, frame: null, since: inUtc(values.since), until: inUtc(values.until) });
+const asked = ({ values }) => ({ ...values, frame: null, kept: null, since: inUtc(values.since), until: inUtc(values.until) });
 
 /** @param {Route} route @returns {Promise<Data>} */
 export async function load(route) {
+  const { kept, picture: upload } = route.values;
+  if (kept && open?.picture !== upload && !(await isHeld(upload))) {
+    amend({ entry: kept, kept: null, picture: null, frame: null, box: null, camera: null });
+    route.values = currentRoute().values;
+  }
   const { entry, picture, frame, box } = route.values;
   if (!entry && (!picture || (frame && !box))) return {};
   try {
-    if (entry && picture && open?.picture !== picture && !(await isHeld(picture))) {
-      amend({ picture: null, frame: null, box: null, camera: null });
-      route.values = currentRoute().values;
-    }
     const [found, own] = await Promise.all([get("find", asked(route)), entry && get(`entries/${entry}`)]);
     return { found, entry: own?.entry };
   } catch (error) {
+    if (hasStatus(error, 404) && picture && !(await isHeld(picture))) throw error;
     return { problem: messageOf(error) };
   }
 }
@@ -60,7 +62,7 @@ export function leave() {
 
 /** @param {Outline} outline @param {boolean} [isOnlyOne] */
 function pick({ box, entry }, isOnlyOne) {
-  const subject = { box: `${box}`, entry: entry?.id, person: null, top: null, each: null };
+  const subject = { box: `${box}`, entry: entry?.id, kept: null, person: null, top: null, each: null };
   const { view, values } = currentRoute();
   if (!isOnlyOne) go(changed(subject));
   else if (view === "search" && !values.box) {
@@ -95,7 +97,7 @@ export function draw({ found, entry, problem }, route, gallery) {
       h("p.muted", null, `Up to ${size(gallery.max_upload)}. Or pause any video, and click someone in it.`));
   }
   const typed = (/** @type {{target: HTMLInputElement}} */ { target }) =>
-    go(changed({ box: target.value.replaceAll(" ", ""), entry: null }));
+    go(changed({ box: target.value.replaceAll(" ", ""), entry: null, kept: null }));
   const hasResults = !!(found || problem);
   return h("div.searching", { class: [frame && "of-frame", hasResults && "with-results"].filter(Boolean).join(" ") },
     h("section.subject", null,
