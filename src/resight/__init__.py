@@ -48,6 +48,7 @@ _HOMES = {
     "adapt": "workflows.adapt",
     "calibrate": "workflows.calibrate",
     "demo": "workflows.demo",
+    "demo_site": "workflows.site_demo",
     "explain": "workflows.explain",
     "reproduce": "workflows.reproduce",
     "serve": "web.app",
@@ -89,6 +90,7 @@ if TYPE_CHECKING:
     from resight.workflows.report import report as report
     from resight.workflows.reproduce import reproduce as reproduce
     from resight.workflows.search import search_files as search_files
+    from resight.workflows.site_demo import demo_site as demo_site
     from resight.workflows.train import train as train
 else:
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from resight.base import files
+from resight.base.cache import cache_folder
 from resight.base.errors import ResightError, first_line, require
 from resight.base.progress import note, progress
 
@@ -31,7 +32,7 @@ class Download:
 
     @property
     def home(self) -> Path:
-        return files.cache_folder() / "models" / self.name
+        return cache_folder() / "models" / self.name
 
     @property
     def is_at_hand(self) -> bool:

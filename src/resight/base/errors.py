@@ -27,8 +27,10 @@ def option(name: str, value: object = None) -> str:
     """An argument as the user would give it: `--date-order dmy`, or `date_order='dmy'`."""
     if not on_command_line:
         return name if value is None else f"{name}={value!r}"
-    words = value if isinstance(value, tuple) else () if value is None else (value,)
-    return " ".join([f"--{name.replace('_', '-')}", *map(str, words)])
+    flag = f"--{name.replace('_', '-')}"
+    if value is None:
+        return flag
+    return " ".join([flag, *map(str, value if isinstance(value, tuple) else [value])])
 
 
 def install_command(extra: str) -> str:

@@ -21,16 +21,25 @@ class Busy(ResightError):
     """Another writer kept a folder for longer than this one would wait."""
 
 
+def partial_file(path: Path) -> Path:
+    """Where a file lies until it is whole. No two writers get the same."""
+    return path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
+
+
+def remove_partial_files(folder: Path, of: str = "*", idle: float = ABANDONED) -> None:
+    for leftover in folder.glob(f".{of}.*.partial"):
+        with suppress(OSError):
+            if not idle or time.time() - leftover.stat().st_mtime > idle:
+                leftover.unlink()
+
+
 @contextmanager
 def replacing(path: StrPath) -> Iterator[IO[bytes]]:
     """A stream whose bytes take the place of `path` only once they are all on the disk."""
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    for leftover in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
-        with suppress(OSError):
-            if time.time() - leftover.stat().st_mtime > ABANDONED:
-                leftover.unlink()
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    remove_partial_files(path.parent, glob.escape(path.name))
+    partial = partial_file(path)
     try:
         with partial.open("wb") as stream:
             yield stream
@@ -65,18 +74,15 @@ def sole_writer(folder: Path, wait: float = 0) -> Iterator[None]:
             f"Another process is writing to {folder}. Try again when it has finished."
         ) from None
     try:
-        for leftover in folder.glob(".*.partial"):
-            leftover.unlink()
+        remove_partial_files(folder, idle=0)
         yield
     finally:
         lock.release()
 
 
-def cache_folder() -> Path:
-    """Where derived files are kept. It is safe to delete."""
-    from platformdirs import user_cache_path
-
-    return Path(os.environ.get("RESIGHT_CACHE") or user_cache_path("resight"))
+def from_here(path: str) -> str:
+    """A path as the user would type it, if it lies under the working folder."""
+    return path.removeprefix(os.path.join(os.getcwd(), ""))
 
 
 def file_digest(path: StrPath) -> str:

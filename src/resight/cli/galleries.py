@@ -11,17 +11,8 @@ from tyro.conf import arg
 import resight
 from resight.base import files
 from resight.base.errors import ResightError, require, require_extra
-from resight.cli.options import (
-    Camera,
-    Device,
-    GalleryPath,
-    Json,
-    MaybeFolders,
-    ModelPath,
-    show,
-    table,
-    who,
-)
+from resight.cli.options import Camera, Device, GalleryPath, Json, MaybeFolders, ModelPath
+from resight.cli.printing import show, table, who
 from resight.video.settings import VideoSettings
 
 

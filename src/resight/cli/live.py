@@ -8,7 +8,8 @@ from pathlib import Path
 
 import resight
 from resight.base.errors import require
-from resight.cli.options import Device, Json, ModelPath, show
+from resight.cli.options import Device, Json, ModelPath
+from resight.cli.printing import show
 
 
 def watch(

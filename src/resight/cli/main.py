@@ -48,7 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         return
     if name not in COMMANDS:
         sys.exit(f"resight: there is no command {name!r}. Choose from {', '.join(COMMANDS)}.")
-    from resight.cli.options import run
+    from resight.cli.parsing import run
 
     errors.on_command_line = True
     try:

@@ -1,5 +1,6 @@
 """Commands that use or make a model."""
 
+import textwrap
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
@@ -9,17 +10,8 @@ from tyro.conf import arg
 
 import resight
 from resight.base.errors import require
-from resight.cli.options import (
-    Camera,
-    Device,
-    Folders,
-    Json,
-    MaybeFolders,
-    ModelPath,
-    Precision,
-    show,
-    table,
-)
+from resight.cli.options import Camera, Device, Folders, Json, MaybeFolders, ModelPath, Precision
+from resight.cli.printing import show, table
 from resight.cli.sets import data_text
 
 SETS = "VIPeR", "CUHK01", "Market-1501", "MOT16-09"
@@ -84,11 +76,10 @@ def _gallery_text(found: dict[str, Any]) -> str:
 def models(json: Json = False) -> None:
     """List the named models and detectors: terms, size, scores, and whether each is at hand."""
     found = resight.named_models()
-    header = "name", "kind", "MB", "at hand", *SETS, "about"
+    header = "name", "kind", "MB", "at hand", *SETS
     rows = [
         [each["name"], each["kind"], f"{each['megabytes']:.1f}", "yes" if each["at_hand"] else "no"]
         + [each["scores"].get(name) for name in SETS]
-        + [each["about"]]
         for each in found
     ]
     lines = [
@@ -97,7 +88,10 @@ def models(json: Json = False) -> None:
         "Scores are mAP with no adaptation, and a detector's is IDF1.",
         "VIPeR's protocol is everyone, and CUHK01's is second-half.",
     ]
-    lines += [f"{each['name']}: {each['terms']}" for each in found]
+    lines += [
+        textwrap.fill(f"{e['name']}: {e['about']}. {e['terms']}", 80, subsequent_indent="  ")
+        for e in found
+    ]
     show(found, "\n".join(lines), json)
 
 

@@ -9,7 +9,8 @@ import resight
 from resight.base import files
 from resight.base.errors import require
 from resight.base.progress import note
-from resight.cli.options import GalleryPath, Json, printable, show, table, who
+from resight.cli.options import GalleryPath, Json
+from resight.cli.printing import printable, show, table, who
 from resight.gallery.entries import Entry
 from resight.gallery.people import Person
 from resight.workflows.search import as_dict

@@ -1,10 +1,12 @@
 """Commands about training and the papers."""
 
+import shlex
 from pathlib import Path
 from typing import Literal
 
 import resight
-from resight.cli.options import Camera, Device, Json, ModelPath, show
+from resight.cli.options import Camera, Device, Json, ModelPath
+from resight.cli.printing import show
 
 
 def train(recipe: str, /) -> None:
@@ -20,12 +22,28 @@ def train(recipe: str, /) -> None:
     )
 
 
-def demo(out: Path = Path("resight-demo"), device: Device = None, json: Json = False) -> None:
+def demo(
+    footage: bool = False,
+    out: Path = Path("resight-demo"),
+    device: Device = None,
+    json: Json = False,
+) -> None:
     """Train, score, index and search on generated people. Nothing is downloaded.
 
     Args:
+        footage: Go from generated footage to its people and their report, with no training.
         out: The folder to work in.
     """
+    if footage:
+        site = resight.demo_site(out)
+        lines = [
+            f"{site.report.people} people in {site.report.visits} visits.",
+            f"Open the report: {site.page}",
+            f"Or see them on the page: resight serve --gallery {shlex.quote(str(site.gallery))}",
+        ]
+        places = {"gallery": str(site.gallery), "report": str(site.page)}
+        show(places | {"people": site.report.people}, "\n".join(lines), json)
+        return
     done = resight.demo(out, device=device)
     value = {"untrained": done.untrained.as_dict(), "trained": done.trained.as_dict()}
     lines = [

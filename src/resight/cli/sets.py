@@ -4,17 +4,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import resight
-from resight.cli.options import (
-    Device,
-    Folders,
-    Json,
-    ModelPath,
-    Precision,
-    Protocol,
-    Split,
-    show,
-    table,
-)
+from resight.cli.options import Device, Folders, Json, ModelPath, Precision, Protocol, Split
+from resight.cli.printing import show, table
 
 if TYPE_CHECKING:
     from resight.metrics.ranking import Scores

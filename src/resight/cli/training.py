@@ -7,7 +7,8 @@ from typing import Annotated
 from tyro.conf import arg
 
 import resight
-from resight.cli.options import Device, Folders, Json, Split, show
+from resight.cli.options import Device, Folders, Json, Split
+from resight.cli.printing import show
 from resight.data.checks import scoring_obstacle
 from resight.spec.modelfile import FILE_NAME
 from resight.training.presets import recipe as find_recipe

@@ -5,7 +5,8 @@ import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from resight.base.files import cache_folder, sole_writer
+from resight.base.cache import cache_path
+from resight.base.files import sole_writer
 from resight.base.progress import note
 from resight.data.samples import digest
 
@@ -15,7 +16,7 @@ def derived_folder(
 ) -> Path:
     """The folder that `write` fills. It is made again when one of the sources changes."""
     key = digest((path.resolve(), path.stat().st_mtime_ns) for path in sources)
-    target = cache_folder() / kind / key / name
+    target = cache_path(kind, key) / name
     with sole_writer(target.parent, wait=-1):
         if not target.is_dir():
             note(f"{doing} into {target}")

@@ -14,7 +14,7 @@ from resight.data.pictures import SUFFIXES, suffix
 from resight.gallery.entries import stored_path
 from resight.gallery.sources import Found
 from resight.video.folders import looks_like_frames, sequence_of
-from resight.video.settings import VIDEO_SUFFIXES
+from resight.video.settings import BOX_SUFFIXES, VIDEO_SUFFIXES
 
 
 class NothingFound(ResightError):
@@ -35,14 +35,14 @@ def find(
     frames: bool | None,
 ) -> Findings:
     """Each file once, under the same name however it was reached. A path has its camera."""
-    found, others, skipped = dict[str, Found](), Counter[str](), dict[str, str]()
+    found, rest, skipped = dict[str, Found](), list[str](), dict[str, str]()
     real = lru_cache(maxsize=1024)(os.path.realpath)
     for given, camera in paths:
         root = os.path.realpath(given) if os.path.isdir(given) else stored_path(given, real)
         for sample in list_files(given, folders, camera, None, skipped):
             path, kind = stored_path(sample.path, real), suffix(sample.path)
             if path != root and kind not in SUFFIXES and kind not in VIDEO_SUFFIXES:
-                others[kind or "no suffix"] += 1
+                rest.append(path)
             elif path != path.encode(errors="replace").decode():
                 skipped[path] = "its name is not UTF-8"
             else:
@@ -63,6 +63,8 @@ def find(
             videos.append(members[0]._replace(path=path))
         else:
             pictures += members
+    clips = {os.path.splitext(each.path)[0] for each in videos}
+    others = Counter(suffix(path) or "no suffix" for path in rest if not _has_boxes(path, clips))
     kinds = ", ".join(f"{count} {kind}" for kind, count in others.most_common(8))
     if not found and not skipped:
         only = f", only {kinds}" if kinds else ""
@@ -70,6 +72,11 @@ def find(
     if others:
         note(f"Passed over, as neither pictures nor videos: {kinds}.")
     return Findings(pictures, videos, dict(others), skipped)
+
+
+def _has_boxes(path: str, clips: set[str]) -> bool:
+    """Whether it is named to be read with the clip beside it. That clip's note says if it was."""
+    return suffix(path) in BOX_SUFFIXES and os.path.splitext(path)[0] in clips
 
 
 def _holds_frames(folder: str, members: list[Found], frames: bool | None) -> bool:

@@ -20,7 +20,7 @@ LATEST = 20_000
 """The most tracks that questions are drawn from."""
 MOST, NEIGHBOURS = 1000, 8
 REACH = 0.3
-"""Farther from `link`'s bar than this, a score leaves no doubt."""
+"""Farther below `link`'s bar than this, a score leaves no doubt."""
 
 Pair = tuple[int, int, float]
 """Two rows of a cast, and the mean score between the tracks on either side."""
@@ -65,7 +65,7 @@ def find_doubts(db: Session, where: Condition, calibration: Calibration | None) 
     def sureness(doubt: Doubt) -> float:
         return doubt.score - even if doubt.joined else even - doubt.score
 
-    return sorted((each for each in doubts if sureness(each) < REACH), key=sureness)[:MOST]
+    return sorted(doubts, key=sureness)[:MOST]
 
 
 def _misses(cast: Cast, vectors: Array, least: float) -> Iterator[Pair]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from resight.base.files import from_here
 from resight.gallery import clips, keeping, sources
 from resight.gallery.catalogue import LISTED, listed
 from resight.gallery.keeping import Earlier, Made
@@ -140,7 +141,7 @@ class Run:
 
     def summary(self) -> str:
         source, recipe = self.job.source, self.job.recipe
-        facts = [f"{self.added.tracks} track(s)", f"{recipe.way} {recipe.file}"]
+        facts = [f"{self.added.tracks} track(s)", f"{recipe.way} {from_here(recipe.file or '')}"]
         if source.camera:
             from_path = (
                 not self.job.clip.found.camera and source.camera == self.job.clip.named_camera
@@ -151,4 +152,4 @@ class Run:
         else:
             origin = f" from {self.job.time_from}" if self.job.time_from else ""
             facts.append(f"start {datetime.fromtimestamp(source.time):%Y-%m-%d %H:%M:%S}{origin}")
-        return f"{self.job.clip.found.path}: {', '.join(facts)}."
+        return f"{from_here(self.job.clip.found.path)}: {', '.join(facts)}."

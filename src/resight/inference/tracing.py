@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from resight.base import files
+from resight.base.cache import cache_path
 from resight.base.errors import require
 from resight.data.samples import digest
 from resight.spec.model import Joined, Model, Trained
@@ -53,7 +54,7 @@ def cached(key: Sequence[object], make: Callable[[], bytes]) -> bytes:
     """A graph that is made once for each key, and again when the code that makes it changes."""
     package = Path(__file__).parents[1]
     code = sorted([*package.glob("models/*.py"), *package.glob("inference/*.py")])
-    path = files.cache_folder() / "graphs" / f"{digest([*key, *map(Path.read_bytes, code)])}.onnx"
+    path = cache_path("graphs", f"{digest([*key, *map(Path.read_bytes, code)])}.onnx")
     if path.is_file():
         return path.read_bytes()
     graph = make()

@@ -56,7 +56,7 @@ class View:
         if scene is None or scene.size != size or frame.seconds - scene.began < scene.now - 1:
             self.close_all()
             self.scene = scene = Scene(self.camera, frame.seconds, size)
-        now = max(frame.seconds - scene.began, scene.now + 1e-3 * bool(scene.frames))
+        now = max(frame.seconds - scene.began, scene.now + (1e-3 if scene.frames else 0))
         # A tracker that looks once a second has lost nobody by doing so.
         self._step = min(now - scene.now, 1.5 * self._step + 0.25)
         scene.frames, scene.now = scene.frames + 1, now

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
 from resight.base import files
@@ -13,7 +12,7 @@ from resight.base.types import StrPath
 from resight.data.tables import to_csv
 from resight.gallery.counting import Grouping
 from resight.reports.attendance import Dwell, Return, Route, Stop
-from resight.reports.pages import write_page
+from resight.reports.pages import png_of, write_page
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -141,12 +140,6 @@ def _plot(height: float) -> tuple["Figure", Any]:
     return figure, axis
 
 
-def _png(figure: "Figure") -> bytes:
-    stream = BytesIO()
-    figure.savefig(stream, format="png", dpi=110)
-    return stream.getvalue()
-
-
 def _over_time(report: Report) -> bytes:
     figure, axis = _plot(2.8)
     own, places = report.periods, range(len(report.periods))
@@ -162,7 +155,7 @@ def _over_time(report: Report) -> bytes:
     axis.set_ylabel(f"people in each {length(report.period_seconds)}")
     axis.yaxis.get_major_locator().set_params(integer=True)
     figure.legend(loc="outside upper right", ncols=2, frameon=False)
-    return _png(figure)
+    return png_of(figure)
 
 
 def _dwell(places: Sequence[Dwell]) -> bytes:
@@ -175,4 +168,4 @@ def _dwell(places: Sequence[Dwell]) -> bytes:
     axis.set_yticks(rows, list(names), parse_math=False)
     axis.set(xlabel="seconds a visit", ylim=(len(places) - 0.5, -0.5))
     figure.legend(loc="outside upper right", ncols=2, frameon=False)
-    return _png(figure)
+    return png_of(figure)

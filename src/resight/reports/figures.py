@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from importlib.util import find_spec
-from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from resight.base.errors import install_command
 from resight.base.progress import note
 from resight.base.types import Array
 from resight.metrics.ranking import Scores
+from resight.reports.pages import png_of
 
 if TYPE_CHECKING:
     from resight.reports.looking import Seen
@@ -62,12 +62,6 @@ def _grid(rows: int, columns: int, size: tuple[float, float], **options: Any) ->
     return figure, figure.subplots(rows, columns, squeeze=False, **options)
 
 
-def _png(figure: Figure) -> bytes:
-    stream = BytesIO()
-    figure.savefig(stream, format="png", dpi=100)
-    return stream.getvalue()
-
-
 def heat_maps(pixels: Array, heat: Array, headings: Sequence[str], title: str) -> bytes:
     size = max(3, 1 + len(headings)), 0.7 + 2 * len(pixels)
     figure, grid = _grid(len(pixels), 1 + len(headings), size)
@@ -80,7 +74,7 @@ def heat_maps(pixels: Array, heat: Array, headings: Sequence[str], title: str) -
     for axis, heading in zip(grid[0, 1:], headings):
         axis.set_title(heading, fontsize=9)
     figure.suptitle(title, fontsize=10)
-    return _png(figure)
+    return png_of(figure)
 
 
 def row_responses(seen: "Seen") -> bytes:
@@ -94,7 +88,7 @@ def row_responses(seen: "Seen") -> bytes:
     axes[0].invert_yaxis()
     axes[0].set_ylabel("row, from head to foot")
     axes[0].legend(fontsize=7, loc="lower right")
-    return _png(figure)
+    return png_of(figure)
 
 
 def attention_map(gates: Array) -> bytes:
@@ -108,7 +102,7 @@ def attention_map(gates: Array) -> bytes:
         axis.scatter(*flat[:, part].T, s=14, label=f"part {part + 1}")
     axis.set(xticks=[], yticks=[])
     figure.legend(loc="outside right center")
-    return _png(figure)
+    return png_of(figure)
 
 
 def agreement(seen: "Seen") -> bytes:
@@ -120,7 +114,7 @@ def agreement(seen: "Seen") -> bytes:
     bars.bar_label(bars.barh(range(1, len(cosines) + 1), cosines), fmt="%.2f", padding=2)
     bars.set(xlim=(min(0, cosines.min()), 1.15), ylim=(len(cosines) + 0.5, 0.5))
     bars.set_title("Cosine of each part", fontsize=10)
-    return _png(figure)
+    return png_of(figure)
 
 
 def cmc(scores: dict[str, Scores]) -> bytes:
@@ -130,4 +124,4 @@ def cmc(scores: dict[str, Scores]) -> bytes:
         axis.plot(ranks, [100 * own.cmc(rank) for rank in ranks], marker=".", label=name)
     axis.set(xlabel="rank", ylabel="queries matched (%)", xticks=(1, 5, 10, 15, 20))
     axis.legend()
-    return _png(figure)
+    return png_of(figure)

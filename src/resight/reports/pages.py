@@ -3,7 +3,7 @@
 import base64
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader
 from PIL import Image
@@ -12,6 +12,9 @@ from resight.base import files
 from resight.base.types import StrPath
 from resight.data.pictures import Picture, open_picture
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 
 def thumbnail(picture: Picture) -> str:
     image, stream = open_picture(picture), BytesIO()
@@ -19,6 +22,12 @@ def thumbnail(picture: Picture) -> str:
     image.info.clear()
     image.save(stream, "JPEG", quality=85)
     return data_url(stream.getvalue(), "jpeg")
+
+
+def png_of(figure: "Figure") -> bytes:
+    stream = BytesIO()
+    figure.savefig(stream, format="png", dpi=100)
+    return stream.getvalue()
 
 
 def data_url(content: bytes, kind: str = "png") -> str:

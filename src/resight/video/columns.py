@@ -1,19 +1,15 @@
 """The cells of a track or detection file, by what each column means."""
 
-import csv
-import io
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from resight.base.errors import ResightError, require
 from resight.base.types import Array
-from resight.data.tables import read_text
+from resight.data.tables import read_rows
 
 MOT = ("frame", "id", "left", "top", "width", "height")
 NAMES = {
@@ -85,24 +81,18 @@ class Columns:
 
 
 def read_columns(path: Path) -> Columns:
-    text = read_text(path)
-    last_lines = "\n".join(text.strip().splitlines()[-20:])
-    separator = max(";\t|,", key=lambda each: last_lines.count(each) * (1 if each == "," else 2))
-    separator = separator if separator in last_lines else " "
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     header: list[str] = []
     rows: list[list[str]] = []
     lines, titles = [], 0
-    for line in _lines(path, reader):
-        cells = [cell.strip() for cell in line]
-        if not any(cells) or cells == header:
+    for line, cells in read_rows(path, _is_row_or_header):
+        if cells == header:
             continue
         if not rows and sum(map(_is_number, cells)) < 4:
             header = cells if sum(map(bool, cells)) >= 5 else header
             titles += 1
         elif not cells[0].startswith("#"):
             rows.append(cells)
-            lines.append(reader.line_num)
+            lines.append(line)
     require(rows or header or not titles, f"{path} has no rows of {', '.join(MOT)}.")
     places = _places(path, header)
     named = bool(places)
@@ -118,11 +108,9 @@ def read_columns(path: Path) -> Columns:
     return Columns(path, cells_of, lines, named)
 
 
-def _lines(path: Path, reader: Any) -> Iterator[list[str]]:
-    try:
-        yield from reader
-    except csv.Error as error:
-        raise ResightError(f"{path}, line {reader.line_num}: {error}.") from None
+def _is_row_or_header(cells: list[str]) -> bool:
+    has_frame = len(cells) >= 5 and any(cell.lower().startswith("frame") for cell in cells)
+    return has_frame or sum(map(_is_number, cells)) >= 4
 
 
 def _is_number(cell: str) -> bool:

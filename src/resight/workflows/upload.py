@@ -4,9 +4,6 @@ import hashlib
 import os
 import re
 import shutil
-import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -37,12 +34,9 @@ class Arriving:
         else:
             _require_clear_date(self._name)
         self._folder.mkdir(exist_ok=True)
-        for leftover in self._folder.glob(".*"):  # from a server that was killed
-            with suppress(OSError):
-                if time.time() - leftover.stat().st_mtime > files.ABANDONED:
-                    leftover.unlink()
-        descriptor, self._partial = tempfile.mkstemp(prefix=".", dir=self._folder)
-        self._stream, self._digest = os.fdopen(descriptor, "wb"), hashlib.sha256()
+        files.remove_partial_files(self._folder)
+        self._partial = files.partial_file(self._folder / "upload")
+        self._stream, self._digest = self._partial.open("wb"), hashlib.sha256()
 
     def write(self, piece: bytes) -> None:
         self._stream.write(piece)
@@ -54,14 +48,14 @@ class Arriving:
         os.fsync(self._stream.fileno())
         self._stream.close()
         (home := self._folder / self._digest.hexdigest()[:32]).mkdir(exist_ok=True)
-        return next(home.iterdir(), None) or Path(self._partial).replace(home / self._name)
+        return next(home.iterdir(), None) or self._partial.replace(home / self._name)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stream.close()
-        Path(self._partial).unlink(missing_ok=True)
+        self._partial.unlink(missing_ok=True)
 
 
 def _plain_name(name: str) -> str:

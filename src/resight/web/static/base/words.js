@@ -24,6 +24,13 @@ export function dayOf(time) {
   return new Date(+date - 60_000 * date.getTimezoneOffset()).toISOString().slice(0, 10);
 }
 
+const MINUTES = new Intl.DateTimeFormat([], { timeStyle: "short" });
+const DAYS = new Intl.DateTimeFormat([], { month: "short", day: "numeric" });
+
+/** @param {Time} first @param {Time} last */
+export const stretchOf = (first, last) =>
+  (dayOf(first) === dayOf(last) ? MINUTES : DAYS).formatRange(new Date(first), new Date(last));
+
 /** A date-and-time field's value for the API. Without its seconds, it stands for the whole minute.
  * @param {string | undefined} local */
 export const inUtc = (local) =>

@@ -3,7 +3,7 @@
 import { addressOf, changed } from "../base/address.js";
 import { url } from "../base/api.js";
 import { h } from "../base/dom.js";
-import { cameraName, count, dayOf, minute, shortDay, when, where } from "../base/words.js";
+import { cameraName, count, stretchOf, when, where } from "../base/words.js";
 
 /** @param {string} entry @param {number} [number] */
 export function crop(entry, number = 0) {
@@ -24,17 +24,10 @@ export const personCard = (person, corner) => h("li.card", { key: person.id, "da
   h("a", { href: addressOf("person", person.id) },
     crop(person.entry),
     h("b", { class: !person.name && "id" }, person.name ?? person.id),
-    h("span.muted", null, seen(person)),
+    h("span.muted", null, person.first && person.last && stretchOf(person.first, person.last)),
     h("span.muted", null,
       [count(person.entries, "sighting"), ...person.cameras.map(cameraName)].join(" · "))),
   corner);
-
-/** @param {Card} person */
-function seen({ first, last }) {
-  if (!first || !last) return "";
-  const form = dayOf(first) === dayOf(last) ? minute : shortDay;
-  return [...new Set([form(first), form(last)])].join(" – ");
-}
 
 /** A crop that leads to its video. @param {Entry} entry @param {Child} [title] @param {Child} [more] */
 export const entryCard = (entry, title, more) => h("li.card", { key: entry.id, "data-id": entry.id },

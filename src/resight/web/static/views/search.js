@@ -117,7 +117,7 @@ export function draw({ found, entry, problem }, route, gallery) {
 /** On a narrow screen the results lie below the picture. @param {Data} _ @param {Route} route */
 export function shown(_, { values: { picture, box, entry } }) {
   const subject = picture ? `${picture} ${box}` : entry, results = find("#results");
-  const isOutOfSight = results && results.getBoundingClientRect().top > 0.6 * innerHeight;
-  if (subject !== lastSubject && isOutOfSight) results.scrollIntoView();
+  const first = results?.querySelector(".card, .banner")?.getBoundingClientRect();
+  if (subject !== lastSubject && first && first.bottom > innerHeight) results.scrollIntoView();
   lastSubject = subject;
 }
