@@ -1,7 +1,9 @@
 """A live camera's frames, timed by the clock on the wall and never left to pile up."""
 
+import errno
 import os
 import re
+import ssl
 import sys
 import threading
 import time
@@ -15,7 +17,8 @@ from resight.video.decoder import Codec, DecodedFrame
 from resight.video.frame import Frame
 from resight.video.recording import is_due
 
-SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "srt", "udp", "tcp")
+SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "udp", "tcp")
+_ENCRYPTED = ("rtsps", "rtmps", "https")
 OPENING, SILENCE = 10.0, 5.0
 """Seconds without an answer, and without a frame, after which a camera counts as lost."""
 BEHIND = 1.0
@@ -63,7 +66,20 @@ def _open(address: str) -> Any:
     if webcam := _webcam(address):
         return av.open(webcam[1], format=webcam[0], timeout=(OPENING, SILENCE))
     scheme, _, rest = address.partition("://")
-    return av.open(f"{scheme.lower()}://{rest}", options=_NETWORK, timeout=(OPENING, SILENCE))
+    scheme, options = scheme.lower(), _NETWORK | _trusted_certificates()
+    try:
+        return av.open(f"{scheme}://{rest}", options=options, timeout=(OPENING, SILENCE))
+    except OSError as error:
+        if scheme in _ENCRYPTED and error.errno == errno.EIO:  # FFmpeg says no more than that
+            reason = "its host is unknown, or its certificate is not trusted (see SSL_CERT_FILE)"
+            raise Lost(reason) from None
+        raise
+
+
+def _trusted_certificates() -> dict[str, str]:
+    """Python's, since PyAV's Linux wheels look for them only where Red Hat keeps them."""
+    file = ssl.get_default_verify_paths().cafile
+    return {"ca_file": file} if file else {}
 
 
 class Clock:
