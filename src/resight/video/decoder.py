@@ -2,6 +2,7 @@
 
 import math
 import struct
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -10,11 +11,13 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
+from resight.base.threads import cores
 from resight.base.types import Array
 from resight.video.frame import Frame
 from resight.video.packets import HIDDEN, Coded
 
 UNSPECIFIED = 2
+MOST_THREADS = 16
 SKIPS_BY_PACKET = ("h264", "hevc", "mpeg2video", "mpeg4")
 """Other decoders take what to skip once, when they open."""
 
@@ -24,6 +27,7 @@ class DecodedFrame(Frame):
         self, decoded: Any, number: int, seconds: float, rotation: float, stretch: float
     ) -> None:
         self._decoded, self.number, self.seconds = decoded, number, seconds
+        self._converting = threading.Lock()
         self._turns = round((decoded.rotation or rotation) / 90) % 4
         self.width, self.height, self.stretch = decoded.width, decoded.height, stretch
         if self._turns % 2:
@@ -40,11 +44,12 @@ class DecodedFrame(Frame):
         return self._converted(format=form, width=width, height=height, interpolation="AREA")
 
     def _converted(self, **options: Any) -> Array:
-        try:
-            converted = VideoReformatter().reformat(self._decoded, threads=1, **options)
-        except OSError:  # odd firmware names a colour space that FFmpeg cannot convert
-            self._decoded.colorspace = UNSPECIFIED
-            converted = VideoReformatter().reformat(self._decoded, threads=1, **options)
+        with self._converting:  # PyAV changes the frame's colour tags while it converts
+            try:
+                converted = VideoReformatter().reformat(self._decoded, threads=1, **options)
+            except OSError:  # odd firmware names a colour space that FFmpeg cannot convert
+                self._decoded.colorspace = UNSPECIFIED
+                converted = VideoReformatter().reformat(self._decoded, threads=1, **options)
         return np.rot90(converted.to_ndarray(), self._turns)
 
 
@@ -85,6 +90,8 @@ class Decoder:
         self.errors = 0
         self._context, self._codec = stream.cctx, Codec(stream)
         self._context.thread_type = "AUTO"
+        # FFmpeg's own choice counts the whole machine's cores, and not this process's share.
+        self._context.thread_count = 1 if cores() == 1 else min(cores() + 1, MOST_THREADS)
         self._waiting: dict[int, tuple[Coded, bool]] = {}
         self._in_doubt: set[int] = set()
         self._first: int | None = None
