@@ -8,6 +8,8 @@ import json
 import os
 import shutil
 import sqlite3
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
@@ -29,6 +31,12 @@ from resight.spec.model import Model
 from resight.video.tracks import Trail
 
 DATA = "store"
+_SUCCEED_IF_ABSENT = """
+import json, mmap, sys
+with open(sys.argv[1], "rb") as file:
+    pages = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+sys.exit(any(pages.find(name.encode()) >= 0 for name in json.load(sys.stdin)))
+"""
 
 
 class StoreError(ResightError):
@@ -273,8 +281,10 @@ def _may_hold(db: Session, names: Collection[str]) -> bool:
     """With no names, the writer that knew them was killed."""
     if not 0 < len(names) <= 50:
         return True
-    pages = db.connection.serialize()  # opening the file itself would drop SQLite's locks on it
-    return any(name.encode() in pages for name in names)
+    # Closing the file in this process would drop SQLite's locks on it, and `serialize` needs
+    # SQLite 3.36 and a file under 2 GB.
+    command = [sys.executable, "-I", "-S", "-c", _SUCCEED_IF_ABSENT, str(db.folder / FILE)]
+    return subprocess.run(command, input=listed(names), text=True).returncode != 0
 
 
 def start_afresh(folder: Path, model: str, dimensions: int) -> Session:
