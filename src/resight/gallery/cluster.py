@@ -3,8 +3,10 @@
 import logging
 import os
 import re
+import signal
 import socket
 import sys
+import threading
 from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, redirect_stdout
@@ -28,10 +30,15 @@ class Cluster:
 
         self._ray, self._cleanup = ray, ExitStack()
         if not ray.is_initialized():
+            if threading.current_thread() is threading.main_thread():
+                # There `ray.init` takes SIGTERM, and `ray.shutdown` does not give it back.
+                handler = signal.getsignal(signal.SIGTERM) or signal.SIG_DFL
+                self._cleanup.callback(signal.signal, signal.SIGTERM, handler)
             try:
                 _knock(address, ray.util.get_node_ip_address)
                 ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
             except Exception as error:  # gRPC's and Ray's errors share no class
+                self.close()
                 raise ResightError(f"Cannot reach Ray at {address}: {first_line(error)}") from None
             # Ray tells of a dead worker on standard output, which is for results.
             self._cleanup.enter_context(redirect_stdout(sys.stderr))
