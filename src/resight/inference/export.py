@@ -78,6 +78,11 @@ def export(
         target != "boxmot" or (settings.mean, settings.std) == (IMAGENET.mean, IMAGENET.std),
         "BoxMOT always applies ImageNet's mean and deviation, and this model has its own.",
     )
+    require(
+        target != "deepstream" or not int8,
+        "DeepStream's TensorRT reads only symmetric int8, and resight's is not. "
+        f"Leave out {option('int8')}.",
+    )
     require(Path(out).suffix.lower() == ".onnx", f"The file's name must end in .onnx: {out}.")
     require(
         not model.cameras or camera is None or camera in model.cameras,

@@ -1,4 +1,4 @@
-"""Static int8 layers, in the QDQ form that ONNX Runtime, OpenVINO and TensorRT read.
+"""Static int8 layers, in the QDQ form that ONNX Runtime and OpenVINO read.
 
 ONNX Runtime's own quantiser needs pictures and seconds for each set of weights. Here the
 activation ranges are stored with the model, so each camera's weights are quantised as it loads.
