@@ -36,8 +36,8 @@ def join() -> Any:
 
     if not dist.is_initialized():
         store, _, _ = next(rendezvous("env://"))
-        if torch.cuda.is_available():
-            torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)))
+        # NCCL starts only when a tensor on a GPU is first exchanged, and `pick_device` has by
+        # then given each process its own.
         dist.init_process_group(
             "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo",
             store=dist.PrefixStore(_fresh_prefix(store), store),  # type: ignore[attr-defined]

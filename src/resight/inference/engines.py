@@ -43,24 +43,24 @@ def onnx_engine(
 
 
 def torch_engine(model: Trained, camera: str | None, device: str, half: bool) -> Engine:
-    from resight.models.devices import autocast
+    from resight.models.backbone import fuse_batch_norms
+    from resight.models.devices import autocast, place, turn_on
     from resight.models.network import load_network
 
     # isort: split
     import torch
-    from torch.fx.experimental.optimization import fuse
 
-    network = load_network(model, camera)
-    for stage in ("layer1", "layer2", "layer3", "layer4") if half else ():
-        if hasattr(network.backbone, stage):
-            setattr(network.backbone, stage, fuse(getattr(network.backbone, stage), inplace=True))
-    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network, home = load_network(model, camera), torch.device(device)
+    if half:
+        fuse_batch_norms(network.backbone)
+    with turn_on(home):
+        place(network, home)
 
     def run(pixels: Array) -> Array:
         dtype = torch.float16 if half else torch.float32
-        with torch.inference_mode(), autocast(torch.device(device), dtype):
+        with turn_on(home), torch.inference_mode(), autocast(home, dtype):
             vectors: Array = (
-                network(network.normalise(torch.tensor(pixels, device=device))).cpu().numpy()
+                network(network.normalise(torch.tensor(pixels, device=home))).cpu().numpy()
             )
         return vectors
 

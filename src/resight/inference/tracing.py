@@ -4,6 +4,7 @@ One such graph serves every model with the same settings, every camera and both 
 """
 
 import logging
+import threading
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
 INPUT, OUTPUT = "normalised", "embeddings"
 OPSET = 18
+_EXPORTING = threading.Lock()
+"""PyTorch's exporter keeps its state in globals."""
 
 
 def graph_of(model: Trained) -> bytes:
@@ -79,7 +82,7 @@ def export_module(network: "nn.Module", size: tuple[int, int]) -> Any:
     import torch
 
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
+    with _EXPORTING, warnings.catch_warnings(action="ignore"):
         return torch.onnx.export(
             network,
             (torch.zeros(2, 3, *size),),

@@ -1,14 +1,18 @@
 """timm backbones, with the last stride removed and attention blocks put in."""
 
+from collections.abc import Container
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import timm
 import torch
 from safetensors.torch import load_file
 from timm.models import MobileNetV3
+from timm.models.resnet import BasicBlock, Bottleneck
 from timm.models.vision_transformer import checkpoint_filter_fn
 from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_eval
 
 from resight.base.errors import ResightError, first_line, require
 from resight.models.attention import MakeBlock, block_maker
@@ -34,7 +38,7 @@ def make_backbone(spec: ModelSpec, weights: str, custom: MakeBlock | None) -> An
         make = block_maker(spec.attention, custom)
         for number, units in enumerate(stages(backbone), 1):
             for unit in units if number in spec.attention.stages else ():
-                _insert(unit, make, spec.attention.placement)
+                _insert(unit, partial(_marked, make), spec.attention.placement)
     return backbone
 
 
@@ -92,6 +96,18 @@ def stages(backbone: Any) -> list[list[Any]]:
     return found
 
 
+def _marked(make: MakeBlock, channels: int) -> nn.Module:
+    block: Any = make(channels)
+    block.is_inserted = True
+    return cast(nn.Module, block)
+
+
+def inserted_parameters(backbone: nn.Module) -> set[Tensor]:
+    """Those of the attention blocks, which timm's pretrained weights do not cover."""
+    blocks = [each for each in backbone.modules() if getattr(each, "is_inserted", False)]
+    return {parameter for block in blocks for parameter in block.parameters()}
+
+
 class _AddedTo(nn.Module):
     def __init__(self, block: nn.Module) -> None:
         super().__init__()
@@ -120,10 +136,28 @@ def _insert(unit: Any, make: MakeBlock, placement: str) -> None:
         unit.downsample = nn.Sequential(unit.downsample or nn.Identity(), block)
 
 
-def freeze(backbone: Any, count: int) -> None:
-    """Stop training the stem and the first `count` stages."""
+def fuse_batch_norms(backbone: nn.Module) -> None:
+    """Fold each BatchNorm in a ResNet's units into the convolution before it, for embedding.
+
+    It goes by their names. Tracing with torch.fx would patch every module in the process meanwhile.
+    """
+    for unit in [each for each in backbone.modules() if isinstance(each, BasicBlock | Bottleneck)]:
+        pairs = [(unit, f"conv{n}", f"bn{n}") for n in (1, 2, 3)]
+        shortcuts = unit.downsample.modules() if unit.downsample else ()
+        for layers in (each for each in shortcuts if isinstance(each, nn.Sequential)):
+            pairs += [(layers, str(n), str(n + 1)) for n in range(len(layers))]
+        for owner, first, second in pairs:
+            convolution, norm = getattr(owner, first, None), getattr(owner, second, None)
+            if type(convolution) is nn.Conv2d and type(norm) is nn.BatchNorm2d:
+                setattr(owner, first, fuse_conv_bn_eval(convolution, norm))
+                setattr(owner, second, nn.Identity())
+
+
+def freeze(backbone: Any, count: int, but: Container[Tensor] = ()) -> None:
+    """Stop training the stem and the first `count` stages, apart from the parameters in `but`."""
     first_trained = next(stages(backbone)[count][0].parameters())
     for parameter in backbone.parameters():
         if parameter is first_trained:
             break
-        parameter.requires_grad_(False)
+        if parameter not in but:
+            parameter.requires_grad_(False)

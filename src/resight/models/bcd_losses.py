@@ -45,8 +45,8 @@ def channel_loss(gates: Tensor, target: Tensor, each_picture: bool = False) -> T
 
 def row_response(part_maps: Tensor, count: int) -> Tensor:
     """Eq. 9 before its mean over the batch, [N, K, H]."""
-    rows = part_maps.mean(dim=3, dtype=torch.float32)
-    return rows.reshape(len(rows), count, -1, rows.shape[2]).mean(dim=2)
+    by_part: Tensor = part_maps.permute(0, 2, 3, 1).unflatten(3, (count, -1))
+    return by_part.mean(dim=(2, 4), dtype=torch.float32).transpose(1, 2)
 
 
 def l1_normalised(response: Tensor) -> Tensor:

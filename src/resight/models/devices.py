@@ -1,10 +1,16 @@
 """Choosing a device, and the arithmetic that is fastest on it."""
 
 import os
+import threading
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import torch
+from torch import nn
 
 from resight.base.errors import ResightError, require
+
+_MPS_TURN = threading.RLock()
 
 
 def pick_device(name: str | None) -> torch.device:
@@ -21,6 +27,18 @@ def pick_device(name: str | None) -> torch.device:
         torch.cuda.set_device(index)
         return torch.device("cuda", index)
     return device
+
+
+def place(module: nn.Module, device: torch.device) -> None:
+    """Move it to the device, channels last, except on Apple's GPUs, where that is not safe."""
+    layout = torch.contiguous_format if device.type == "mps" else torch.channels_last
+    module.to(device, memory_format=layout)  # type: ignore[call-overload]
+
+
+def turn_on(device: torch.device) -> AbstractContextManager[Any]:
+    """A thread's turn on the device. Two at once on an Apple GPU crash the process
+    (github.com/pytorch/pytorch/issues/197805)."""
+    return _MPS_TURN if device.type == "mps" else nullcontext()
 
 
 def training_dtype(device: torch.device) -> torch.dtype:

@@ -13,7 +13,7 @@ from resight.models.attention import MakeBlock
 from resight.models.backbone import make_backbone
 from resight.models.bcd import PartsHead
 from resight.models.features import Features
-from resight.models.sr import global_max
+from resight.models.sr import global_max, global_mean
 from resight.models.transformer import is_transformer, tokens
 from resight.spec.model import Trained, Weights, check_weights
 from resight.spec.settings import ModelSpec, Preprocessing
@@ -44,7 +44,7 @@ class PooledHead(nn.Module):
         self.neck.bias.requires_grad_(False)
 
     def forward(self, maps: Tensor) -> Features:
-        pooled = global_max(maps) if self.pool == "max" else maps.mean(dim=(2, 3))
+        pooled = global_max(maps) if self.pool == "max" else global_mean(maps)
         return Features(maps, self.neck(pooled)[:, None], pooled)
 
 

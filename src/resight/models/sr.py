@@ -14,7 +14,15 @@ from resight.spec.settings import SR
 
 def global_max(maps: Tensor) -> Tensor:
     # Not amax: compiled in bfloat16, its backward pass can find no maximum and give NaN.
+    if maps.requires_grad:  # this way round, the gradient is channels last, as the maps are
+        return maps.permute(0, 2, 3, 1).flatten(1, 2).max(dim=1).values
     return maps.flatten(2).max(dim=2).values
+
+
+def global_mean(maps: Tensor) -> Tensor:
+    if maps.requires_grad:  # as in global_max
+        return maps.permute(0, 2, 3, 1).mean(dim=(1, 2))
+    return maps.mean(dim=(2, 3))
 
 
 def composite(inputs: int, outputs: int, order: str) -> nn.Sequential:

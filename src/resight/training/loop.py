@@ -19,6 +19,7 @@ from resight.training.objective import Objective
 from resight.training.recipe import Recipe
 from resight.training.step import Step
 from resight.training.store import PictureStore
+from resight.training.tuning import tuned
 
 Plan = Callable[[np.random.Generator], tuple[Array, Array]]
 """Draws one pass: picture numbers and their labels, each [steps, batch]."""
@@ -49,6 +50,7 @@ def fit(
     report_every, next_checkpoint = min(REPORT_EVERY, max(4, steps // 20)), 0.0
 
     with ExitStack() as stack:
+        stack.enter_context(tuned(store.device))
         advance = stack.enter_context(progress("Training", steps * batch, done=done * batch))
         curves = None
         if run and processes.is_lead():

@@ -8,7 +8,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from resight.base.progress import progress
 from resight.base.types import Array
-from resight.models.devices import autocast, training_dtype
+from resight.models.devices import autocast, place, training_dtype
 from resight.models.network import Network
 from resight.spec.model import Weights
 from resight.training.store import PictureStore
@@ -43,7 +43,7 @@ def camera_statistics(
 def estimate(network: Network, store: PictureStore, batches: Array) -> Weights:
     """Every BatchNorm's mean and variance over these batches."""
     network = copy.deepcopy(network).eval()
-    network.to(store.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    place(network, store.device)
     layers = {name: each for name, each in network.named_modules() if isinstance(each, _BatchNorm)}
     for layer in layers.values():
         layer.reset_running_stats()

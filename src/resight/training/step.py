@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -10,15 +9,20 @@ from timm.layers import convert_sync_batchnorm
 from torch import Tensor, nn
 
 from resight.base import processes
-from resight.base.errors import ResightError
+from resight.base.errors import ResightError, first_line
+from resight.base.progress import note
 from resight.models.across_processes import GlobalBatchNorm
 from resight.models.backbone import stages
-from resight.models.devices import autocast, training_dtype
+from resight.models.devices import autocast, place, training_dtype
 from resight.training.augment import augment
+from resight.training.kernels import kernels_for
 from resight.training.objective import Objective
 from resight.training.recipe import Recipe
 
 STEPS_THAT_REPAY_COMPILING = 10_000
+COMPILED_ON = "cuda"
+
+Terms = Callable[..., dict[str, Tensor]]
 
 
 def make_optimizer(
@@ -38,7 +42,11 @@ def make_optimizer(
         group["lr"] = torch.tensor(group["peak"], device=device) if on_gpu else group["peak"]
     decay = recipe.weight_decay
     if recipe.optimizer == "sgd":
-        return torch.optim.SGD(groups, momentum=0.9, nesterov=True, weight_decay=decay, fused=True)
+        sgd = torch.optim.SGD(groups, momentum=0.9, nesterov=True, weight_decay=decay, fused=True)
+        # Left to itself, it keeps whatever was in this memory if GradScaler skips the first step.
+        for parameter in trained:
+            sgd.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
+        return sgd
     kind = torch.optim.AdamW if recipe.optimizer == "adamw" else torch.optim.Adam
     return kind(groups, weight_decay=decay, fused=True, capturable=on_gpu)
 
@@ -97,7 +105,7 @@ class Step:
         fast: bool = True,
     ) -> None:
         on_gpu, shared = device.type == "cuda", processes.count() > 1
-        objective.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        place(objective.train(), device)
         self.model: nn.Module = objective
         if shared:
             processes.join()
@@ -107,20 +115,22 @@ class Step:
                 synced, gradient_as_bucket_view=True, static_graph=True
             )
         self.batch_norm = GlobalBatchNorm if shared and not on_gpu else nullcontext
+        self.kernels = kernels_for(device) if fast or device.type != "cpu" else nullcontext
         self.recipe, self.device, self.dtype = recipe, device, training_dtype(device)
         self.fill = objective.network.normalise.mean
         self.optimizer = make_optimizer(objective, recipe, device)
-        self.scaler = torch.amp.GradScaler(enabled=self.dtype == torch.float16)
+        self.scaler = torch.amp.GradScaler(device.type, enabled=self.dtype == torch.float16)
         self.names: list[str] = []
 
-        self.terms: Callable[..., dict[str, Tensor]] = self._terms
+        self.compiled: Terms | None = None
         # timm's CBAM pools with amax, which is unsafe to compile (see global_max).
-        compilable = on_gpu and find_spec("triton") and recipe.model.attention.block != "cbam"
+        compilable = device.type == COMPILED_ON and recipe.model.attention.block != "cbam"
         if fast and compilable and steps >= STEPS_THAT_REPAY_COMPILING:
-            self.terms = torch.compile(self._terms, dynamic=False)
+            # The compiler keeps eight variants of a function, and a table has more rows than that.
+            torch._dynamo.reset_code(Step.terms.__code__)  # type: ignore[attr-defined]
+            self.compiled = torch.compile(self.terms, dynamic=False)
         self.run: Callable[..., Tensor] = self._run
         if on_gpu:
-            torch.backends.cudnn.benchmark = True
             own_code = recipe.block or recipe.extra_losses  # which may wait for the device
             if fast and not (shared or own_code or self.scaler.is_enabled()):
                 self.run = Replayed(self._run)
@@ -134,29 +144,55 @@ class Step:
         try:
             return self.run(pixels, labels, draws)
         except RuntimeError as error:
-            if isinstance(error, torch.OutOfMemoryError) or "DefaultCPUAllocator" in str(error):
+            if _is_out_of_memory(error):
                 raise ResightError(
                     f"A batch of {len(pixels)} does not fit in the memory of {self.device}. "
                     "Lower --people, --pictures or the pictures' size, or use more devices."
                 ) from None
             raise
 
-    def _terms(self, pixels: Tensor, labels: Tensor, draws: Tensor) -> dict[str, Tensor]:
+    def terms(self, pixels: Tensor, labels: Tensor, draws: Tensor) -> dict[str, Tensor]:
         images = augment(pixels, draws, self.recipe.augment, self.fill)
         with autocast(self.device, self.dtype):
             terms: dict[str, Tensor] = self.model(images, labels)
         return terms
 
     def _run(self, pixels: Tensor, labels: Tensor, draws: Tensor) -> Tensor:
-        self.optimizer.zero_grad()
-        with self.batch_norm():
-            terms = self.terms(pixels, labels, draws)
-        self.names = list(terms)
-        values = torch.stack([term.float() for term in terms.values()])
-        self.scaler.scale(values.sum()).backward()
+        values = self._compiled_gradients(pixels, labels, draws)
+        if values is None:
+            values = self._gradients(self.terms, pixels, labels, draws)
         if self.recipe.clip:
             self.scaler.unscale_(self.optimizer)
             nn.utils.clip_grad_norm_(self.model.parameters(), self.recipe.clip)
         self.scaler.step(self.optimizer)
         self.scaler.update()
+        return values
+
+    def _compiled_gradients(self, *batch: Tensor) -> Tensor | None:
+        """None if there is no compiled step, or if the compiler has given up."""
+        if self.compiled is None:
+            return None
+        try:
+            with torch._dynamo.config.patch(fail_on_recompile_limit_hit=True):
+                return self._gradients(self.compiled, *batch)
+        except Exception as error:  # a fault that is not the compiler's comes again without it
+            if _is_out_of_memory(error):
+                raise
+            note(f"The step cannot be compiled, so training goes on without: {first_line(error)}")
+            self.compiled = None
+            return None
+
+    def _gradients(self, terms_of: Terms, *batch: Tensor) -> Tensor:
+        """Set the gradients, and return the loss terms."""
+        self.optimizer.zero_grad()
+        with self.batch_norm(), self.kernels():
+            terms = terms_of(*batch)
+        self.names = list(terms)
+        values = torch.stack([term.float() for term in terms.values()])
+        self.scaler.scale(values.sum()).backward()
         return values.detach()
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    messages = "DefaultCPUAllocator", "MPS backend out of memory"
+    return isinstance(error, torch.OutOfMemoryError) or any(m in str(error) for m in messages)

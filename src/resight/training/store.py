@@ -46,7 +46,10 @@ class PictureStore:
         pixels = self.pixels
         if pixels is not None and pixels.device == self.device:
             return (pixels[row] for row in torch.as_tensor(numbers, device=self.device))
-        return (b.to(self.device, non_blocking=True) for b in thread_map(self._fetch, numbers))
+        # The threads touch only main memory. A copy to an Apple GPU that does not block can read
+        # a batch that is already freed (github.com/pytorch/pytorch/issues/189690).
+        pinned, fetched = self.device.type == "cuda", thread_map(self._fetch, numbers)
+        return (batch.to(self.device, non_blocking=pinned) for batch in fetched)
 
     def _fetch(self, numbers: Array) -> Tensor:
         if self.pixels is None:
