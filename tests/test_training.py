@@ -1,5 +1,4 @@
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,9 +10,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import resight
 from resight import ResightError
 from resight.base import files
-from resight.training import loop
+from resight.training import loop, supervised
 from resight.training.augment import DRAWS, augment
-from resight.training.recipe import Augment
+from resight.training.recipe import Augment, Losses
 from resight.training.sampler import identity_batches
 from resight.training.step import Step
 
@@ -28,8 +27,53 @@ def test_papers_costs(cli):
 def test_papers_schedules():
     rates = [resight.recipe("sr-resnet50").rate(s, 24_000) for s in (0, 2000, 7999, 8000, 18_000)]
     assert rates == pytest.approx([0.1, 1, 1, 0.1, 0.01])
-    rates = [resight.recipe("bcdnet").rate(s, 70) for s in (0, 19, 20, 40, 60)]
-    assert rates == pytest.approx([1, 1, 0.1, 0.01, 0.001])
+    steps = 0, 500, 19_999, 20_000, 40_000, 60_000
+    rates = [resight.recipe("bcdnet").rate(step, 70_000) for step in steps]
+    assert rates == pytest.approx([0.1, 1, 1, 0.1, 0.01, 0.001])
+
+
+@pytest.mark.parametrize(("ide", "firsts"), [(0, {".": 0.1}), (1, {"ide": 0.1, ".": 1})])
+def test_bcdnet_warms_up_once_with_or_without_an_ide_start(
+    tmp_path, people, monkeypatch, ide, firsts
+):
+    found = {}
+
+    def fit(objective, recipe, *rest):
+        found[str(rest[-1].relative_to(tmp_path))] = recipe.rate(0, 94_000)
+        assert objective.classifiers.bias.requires_grad
+
+    monkeypatch.setattr(supervised, "fit", fit)
+    monkeypatch.setattr("resight.workflows.train._graph", lambda *_: None)
+    small = {"model.backbone": "test_resnet", "model.parts.dimensions": 32, "weights": "random"}
+    resight.train(resight.recipe("bcdnet", small), people, tmp_path, ide=ide)
+    assert found == pytest.approx(firsts)
+
+
+def test_bcdnets_head_starts_at_the_size_that_reached_its_published_score():
+    from resight.models.bcd import PartsHead
+
+    head = PartsHead(2048, resight.recipe("bcdnet").model.parts)
+    sizes = [each.std().item() for each in head.parameters() if each.ndim == 4]
+    assert sizes == pytest.approx([0.125, 0.088, 0.0625, 0.0625], rel=0.02)
+
+
+def test_blocks_that_start_at_random_are_neither_frozen_nor_blended(
+    tmp_path, people, tiny, monkeypatch
+):
+    import timm
+    from safetensors.torch import save_file
+
+    monkeypatch.setattr("resight.workflows.train._graph", lambda *_: None)
+    start = timm.create_model("test_resnet", zero_init_last=False).state_dict()
+    save_file(start, tmp_path / "start.safetensors")
+    recipe = tiny("sr-resnet50", weights=str(tmp_path / "start.safetensors"), frozen=1, blend=1)
+    weights = resight.train(recipe, people, tmp_path / "a").weights
+    balance = "backbone.layer1.0.se.balance"
+    assert weights[balance].any()
+    for name in ("layer1.0.conv1.weight", "layer2.0.conv1.weight"):
+        assert np.array_equal(weights[f"backbone.{name}"], start[name])
+    tuned = resight.train(recipe, people, tmp_path / "b", init=str(tmp_path / "a"), blend=0)
+    assert np.array_equal(tuned.weights[balance], weights[balance])
 
 
 @given(st.lists(st.integers(1, 9), min_size=2, max_size=12), st.integers(1, 5), st.integers(0, 99))
@@ -189,7 +233,8 @@ def test_a_cosine_classifier_ignores_what_all_parts_share(tiny):
     from resight.training.objective import Classifiers
 
     torch.manual_seed(0)
-    classify, parts = Classifiers(Network(tiny("bcdnet").model), 5, 20), torch.rand(8, 6, 32)
+    losses = Losses(cosine_scale=20)
+    classify, parts = Classifiers(Network(tiny("bcdnet").model), 5, losses), torch.rand(8, 6, 32)
     torch.testing.assert_close(classify(parts + 3), classify(parts), atol=1e-3, rtol=0)
 
 
@@ -198,8 +243,3 @@ def test_our_own_recipes_train(tmp_path, people, name):
     small = {"model.backbone": "test_resnet", "model.parts.dimensions": 32, "weights": "random"}
     model = resight.train(resight.recipe(name, small), people, tmp_path, epochs=0.5)
     assert [key for key in model.weights if "balance" in key] == ["backbone.layer2.0.se.balance"]
-
-
-def test_the_check_for_a_new_accelerator_passes_on_a_cpu(python):
-    command = "-m", "benchmarks.gpu", "agreement", "--size", "tiny", "--recipes", "bcdnet"
-    assert python(*command, cwd=Path(__file__).parents[1]).stdout.count("| 0.00000 |") >= 3

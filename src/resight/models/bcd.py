@@ -3,6 +3,8 @@
 The K sub-networks are the K groups of grouped convolutions, so they run as one operation.
 """
 
+import math
+
 import torch
 from torch import Tensor, nn
 
@@ -15,10 +17,10 @@ from resight.spec.settings import Parts
 def stacked(inputs: int, outputs: int, count: int, shared_input: bool = False) -> nn.Sequential:
     """K 1×1 convolutions with their BatchNorms, on one input or on K inputs side by side."""
     groups = 1 if shared_input else count
-    return nn.Sequential(
-        nn.Conv2d(groups * inputs, count * outputs, 1, groups=groups, bias=False),
-        nn.BatchNorm2d(count * outputs),
-    )
+    convolution = nn.Conv2d(groups * inputs, count * outputs, 1, groups=groups, bias=False)
+    # Under BatchNorm, small weights only mean large steps. He's rule, for one part's outputs.
+    nn.init.normal_(convolution.weight, std=math.sqrt(2 / outputs))
+    return nn.Sequential(convolution, nn.BatchNorm2d(count * outputs))
 
 
 class ChannelAttention(nn.Module):
@@ -29,6 +31,7 @@ class ChannelAttention(nn.Module):
         narrow = max(1, channels // settings.reduction)
         self.squeeze = stacked(channels, narrow, settings.count, shared_input=True)
         self.excite = stacked(narrow, channels, settings.count)
+        nn.init.normal_(self.excite.get_parameter("0.weight"), std=narrow**-0.5)  # no ReLU follows
         self.shape = settings.count, channels
 
     def forward(self, maps: Tensor) -> Tensor:

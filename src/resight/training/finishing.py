@@ -17,13 +17,13 @@ MEASURED, PROJECTED = 2048, 6000
 
 
 def blend(network: Network, start: Weights, share: float, store: PictureStore, seed: int) -> None:
-    """Move the backbone this share of the way back, and estimate BatchNorm's statistics again.
+    """Move the weights in `start` this share of the way back, and estimate BatchNorm again.
 
     A long run on few people forgets what the start knew of everyone else (Wortsman et al. 2022).
     """
     weights = network.weights()
-    for name, _ in network.backbone.named_parameters(prefix="backbone"):
-        weights[name] = (1 - share) * weights[name] + share * start[name]
+    for name, first in start.items():
+        weights[name] = (1 - share) * weights[name] + share * first
     network.load(weights)
     rows = np.random.default_rng(seed).permutation(len(store.paths))[:MEASURED]
     batches = np.resize(rows, (max(1, len(rows) // BATCH), BATCH))

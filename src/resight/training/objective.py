@@ -11,7 +11,7 @@ from resight.models.features import Features
 from resight.models.losses import identity_loss, similarity_distillation, triplet_loss
 from resight.models.network import Network
 from resight.training.contrast import ORDERS, Centres, contrast_loss
-from resight.training.recipe import Recipe
+from resight.training.recipe import Losses, Recipe
 
 
 class Objective(nn.Module):
@@ -26,13 +26,14 @@ class Objective(nn.Module):
 
 
 class Classifiers(nn.Module):
-    """One classifier without bias for each part: [N, K, D] to [N, K, people]."""
+    """One classifier for each part: [N, K, D] to [N, K, people]."""
 
-    def __init__(self, network: Network, people: int, cosine_scale: float) -> None:
+    def __init__(self, network: Network, people: int, losses: Losses) -> None:
         super().__init__()
-        self.scale = cosine_scale
+        self.scale = losses.cosine_scale
         shape = network.part_count, people, network.part_width
         self.weight = nn.Parameter(0.001 * torch.randn(shape))
+        self.bias = nn.Parameter(torch.zeros(shape[:2])) if losses.bias else None
 
     def forward(self, parts: Tensor) -> Tensor:
         weight: Tensor = self.weight
@@ -40,7 +41,8 @@ class Classifiers(nn.Module):
             # Parts come out of a ReLU. What they all share would drown what tells them apart.
             parts = parts - gather(parts.float()).mean(dim=0)
             parts, weight = self.scale * F.normalize(parts, dim=2), F.normalize(weight, dim=2)
-        return torch.einsum("nkd,kjd->nkj", parts, weight).float()
+        logits = torch.einsum("nkd,kjd->nkj", parts, weight).float()
+        return logits if self.bias is None else logits + self.bias
 
 
 class Supervised(Objective):
@@ -56,13 +58,13 @@ class Supervised(Objective):
         self.people, self.recolours = people, bool(recipe.augment.recolour)
         self.register_buffer("orders", torch.tensor(ORDERS), persistent=False)
         if recipe.losses.identity:
-            self.classifiers = Classifiers(network, people, recipe.losses.cosine_scale)
+            self.classifiers = Classifiers(network, people, recipe.losses)
         if recipe.losses.contrast:
             size = network.part_count * network.part_width
             self.centres = Centres(people, size, len(ORDERS) if self.recolours else 1)
         if recipe.losses.stripes:
             self.stripes = SubNetworks(network.channels, network.spec.parts)
-            self.stripe_classifiers = Classifiers(network, people, recipe.losses.cosine_scale)
+            self.stripe_classifiers = Classifiers(network, people, recipe.losses)
         # In a list, so that it is neither trained nor saved.
         self.teachers = [teacher.requires_grad_(False)] if teacher else []
 

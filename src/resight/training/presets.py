@@ -23,10 +23,11 @@ BCDNET = Recipe(
     optimizer="sgd",
     lr=0.01,
     drops=(20 / 70, 40 / 70, 60 / 70),
-    warmup=0,
+    warmup=500,
     augment=Augment(shift=(0.05, 0.05)),
     losses=Losses(
         smoothing=0,
+        bias=True,
         margin=0.2,
         distance="cosine",
         triplet_mean="violating",
@@ -45,7 +46,7 @@ SPRINT = RESNET50.changed(
 
 BEST = BCDNET.changed(
     _SR_IN_STAGE_2
-    | {"epochs": 240, "passes": 1, "ide": 0, "schedule": "cosine", "warmup": 500}
+    | {"epochs": 240, "passes": 1, "ide": 0, "schedule": "cosine"}
     | {"losses.smoothing": 0.1}
 )
 
@@ -164,7 +165,7 @@ def resized_recipe(full: Recipe, size: Size) -> Recipe:
     # With hundreds of people, a linear classifier on parts stays at chance in a short run.
     changes = {"losses.cosine_scale": QUICK.losses.cosine_scale, "model.parts.dimensions": 128}
     if full.model.head == "parts":
-        changes |= {"model.backbone": QUICK.model.backbone}
+        changes |= {"model.backbone": QUICK.model.backbone, "head_lr": 4}
         changes |= {"model.input": Preprocessing(max(192, tall), 64)}
     else:  # the SR block's placements need a ResNet
         changes |= {"model.backbone": "resnet18.tv_in1k", "model.input": Preprocessing(128, 64)}

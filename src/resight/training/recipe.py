@@ -51,6 +51,8 @@ class Losses:
     contrast: float = 0.0
     """The weight of picking one's own person in the batch, and among everyone's centres."""
     smoothing: float = 0.1
+    bias: bool = False
+    """Give the classifiers a bias."""
     cosine_scale: float = 0.0
     """Above 0, the classifier's logits are this times the cosines of centred features."""
     triplet: float = 1.0
@@ -117,9 +119,9 @@ class Recipe:
     drops: tuple[float, ...] = (40 / 120, 90 / 120)
     """The shares of the run at which the steps schedule divides the rate by ten."""
     warmup: int = 2000
-    """Steps from a tenth of the rate, at most a tenth of the run."""
+    """Steps from a tenth of the rate, at most a tenth of the run. An IDE start takes them over."""
     frozen: int = 0
-    """How many early stages, with the stem, keep their first weights."""
+    """How many early stages, with the stem, keep their pretrained weights."""
     blend: float = 0.0
     """After training, move the backbone this share of the way back to its starting weights."""
     augment: Augment = Augment()

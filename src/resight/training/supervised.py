@@ -8,15 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from resight.base import processes
 from resight.base.errors import require
 from resight.base.progress import note
 from resight.base.types import Array
-from resight.models.backbone import freeze
+from resight.models.backbone import freeze, inserted_parameters
 from resight.models.network import Network, load_network
 from resight.spec.finding import read_model
-from resight.spec.model import Trained
+from resight.spec.model import Trained, Weights
 from resight.spec.modelfile import FILE_NAME
 from resight.training import checkpoint
 from resight.training.contrast import ORDERS
@@ -56,8 +57,7 @@ def ide_recipe(recipe: Recipe) -> Recipe:
         look_alikes=0,
         augment=replace(recipe.augment, recolour=0),
         drops=(2 / 3,),
-        warmup=500,
-        losses=Losses(smoothing=0, triplet=0),
+        losses=Losses(smoothing=0, triplet=0, bias=recipe.losses.bias),
         extra_losses=None,
     )
 
@@ -85,6 +85,8 @@ def train_network(
     trunk = (
         _ide_start(recipe, store, labels, run / "ide", terms) if recipe.ide and not init else None
     )
+    if trunk:  # the warm-up was the IDE start's
+        recipe = replace(recipe, warmup=0)
     torch.manual_seed(recipe.seed)
     needs_no_start = (run / checkpoint.FILE_NAME).exists() and not recipe.blend
     start = "random" if init or trunk or needs_no_start else recipe.weights
@@ -93,9 +95,11 @@ def train_network(
         network.load(init.weights_for())
     elif trunk:
         network.load(trunk.weights, prefix="backbone.")
-    starting_weights = network.weights() if recipe.blend else {}
+    # Blocks that start at random have nothing to keep, or to go back to.
+    untrained = set() if init or trunk else inserted_parameters(network.backbone)
+    starting_weights = _pretrained(network, untrained) if recipe.blend else {}
     if recipe.frozen and (init or recipe.weights != "random"):
-        freeze(network.backbone, recipe.frozen)
+        freeze(network.backbone, recipe.frozen, but=untrained)
     taught_by = load_network(teacher).to(store.device) if teacher else None
     objective = Supervised(network, recipe, len(labels.sets), taught_by)
     steps_per_pass = max(1, len(labels.people) // (recipe.people * recipe.pictures))
@@ -109,6 +113,11 @@ def train_network(
         classifier = objective.classifiers.weight.detach().cpu().numpy()
     model = Trained(recipe.model, network.weights(), classifier, terms=tuple(terms))
     return projected(model, network, store, recipe.seed) if recipe.model.dimensions else model
+
+
+def _pretrained(network: Network, untrained: set[Tensor]) -> Weights:
+    weights, parameters = network.weights(), network.backbone.named_parameters(prefix="backbone")
+    return {name: weights[name] for name, parameter in parameters if parameter not in untrained}
 
 
 def _draw_pass(
