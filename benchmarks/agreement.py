@@ -1,40 +1,66 @@
-"""What to run first on a new accelerator: python -m benchmarks.gpu CHECK
+"""Checks that a device's fast paths give what the plain ones do. They run on a CPU too."""
 
-It needs only the libraries that training does, and it runs on a CPU too.
-"""
-
-import os
 import tempfile
-from itertools import islice
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 import torch
-import tyro
 
 import resight
-from benchmarks.harness import command, report
+from benchmarks.harness import report
 from benchmarks.loops import LONG_RUN, Job
 from resight.training import checkpoint, loop
 from resight.training.presets import Size, resized_recipe
-from resight.training.step import STEPS_THAT_REPAY_COMPILING, Replayed
+from resight.training.step import Replayed
 
 PAPERS = ("resnet50", "sr-resnet50", "bcdnet")
 TOLERANCE = 0.05
 """Half precision and cuDNN's choice of kernels move the losses by less than this share."""
+STEP_TOLERANCE = 0.25
+"""They move the length of a step by less than this one."""
+RATES = [0.1] * (Replayed.PLAIN_RUNS + 1) + [0.2, 0.05] * 2
+"""They change once a CUDA graph is recorded, so a graph that holds on to one rate is found out."""
+
+
+class Disagreement(SystemExit):
+    """A check failed."""
 
 
 def expect(what, gap, most):
     report(what, f"{gap:.5f}")
     if not gap <= most:
-        raise SystemExit(f"{what}: {gap} is over {most}.")
+        raise Disagreement(f"{what}: {gap} is over {most}.")
 
 
-def step_losses(recipe, data, steps, fast):
-    job = Job(recipe, data)
-    losses = islice(job.our_losses(steps, fast), 3 * Replayed.PLAIN_RUNS)
-    return torch.stack(list(losses)).sum(dim=1).cpu()
+def walk(recipe, data, steps, fast):
+    """The loss of each of a few steps, and how far each moved the weights."""
+    job = Job(recipe, data, len(RATES))
+    step = job.step(steps, fast)
+
+    def weights():
+        return torch.cat([each.detach().flatten() for each in step.model.parameters()])
+
+    losses, lengths, before = [], [], weights()
+    for terms in job.our_losses(step, RATES):
+        after = weights()
+        losses.append(terms.sum().item())
+        lengths.append((after - before).norm().item())
+        before = after
+    return np.array(losses), np.array(lengths)
+
+
+def check_steps(name, recipe, data):
+    losses, lengths = walk(recipe, data, 1, fast=False)
+    # GradScaler may skip the first steps, on every path alike.
+    if not lengths[-1] > 0:
+        raise Disagreement(f"`{name}`: an eager step leaves the weights as they were.")
+    for path, steps in (("graphed", 1), ("compiled", LONG_RUN)):
+        own_losses, own_lengths = walk(recipe, data, steps, fast=True)
+        what = f"`{name}`, {path} against eager"
+        expect(f"{what}: the losses' gap", np.abs(own_losses / losses - 1).max(), TOLERANCE)
+        gap = np.abs(own_lengths - lengths).max() / lengths.max()
+        expect(f"{what}: the gap in the steps' lengths", gap, STEP_TOLERANCE)
 
 
 def resumed(recipe, data, run):
@@ -49,55 +75,49 @@ def resumed(recipe, data, run):
             resight.train(recipe, data, run)
     except InterruptedError:
         return resight.train(recipe, data, run)
-    raise SystemExit("The run ended without a checkpoint.")
+    raise Disagreement("The run ended without a checkpoint.")
+
+
+def check_models(name, recipe, data, folder):
+    def embed(model, *options):
+        return resight.load(model, *options, runtime="torch").embed(sorted(data.glob("query/*")))
+
+    model = resight.train(recipe, data, folder / name)
+    exact = embed(model, "cpu")
+    others = {
+        "resumed against unbroken": (resumed(recipe, data, folder / f"{name}-2"), TOLERANCE),
+        "the device against a CPU": (model, 0.001),
+    }
+    for what, (other, most) in others.items():
+        expect(f"`{name}`, {what}: 1 - cosine", 1 - np.vecdot(embed(other), exact).mean(), most)
 
 
 def agreement(recipes: tuple[str, ...] = PAPERS, size: Size = "paper") -> None:
     """Check graphed and compiled steps, resuming and half precision against their plain forms."""
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        data = resight.generate(folder / "set", 60)
-        queries = sorted(data.glob("query/*"))
+        data = resight.generate(folder / "set", 12 if size == "tiny" else 60)
         for name in recipes:
             recipe = resized_recipe(resight.recipe(name), size)
             recipe = recipe.changed({"weights": "random", "epochs": 2, "passes": 1, "ide": 0})
-            eager = step_losses(recipe, data, 1, fast=False)
-            for path, steps in (("graphed", 1), ("compiled", LONG_RUN)):
-                gap = (step_losses(recipe, data, steps, fast=True) / eager - 1).abs().max()
-                expect(f"`{name}`, {path} against eager: the losses' gap", float(gap), TOLERANCE)
-
-            def embed(model, *options):
-                return resight.load(model, *options, runtime="torch").embed(queries)
-
-            model = resight.train(recipe, data, folder / name)
-            exact = embed(model, "cpu")
-            others = {
-                "resumed against unbroken": (
-                    resumed(recipe, data, folder / f"{name}-2"),
-                    TOLERANCE,
-                ),
-                "the device against a CPU": (model, 0.001),
-            }
-            for what, (other, most) in others.items():
-                gap = 1 - np.vecdot(embed(other), exact).mean()
-                expect(f"`{name}`, {what}: 1 - cosine", float(gap), most)
+            check_steps(name, recipe, data)
+            check_models(name, recipe, data, folder)
 
 
-def start_up(recipes: tuple[str, ...] = PAPERS) -> None:
-    """Time the shortest run that is compiled, from command to model, cold and then warm."""
+def video(file: Path, detector: str = "facebook/detr-resnet-50") -> None:
+    """Check that indexing a short video of people on the device finds the tracks that a CPU does.
+
+    Args:
+        file: The video.
+        detector: An ONNX detector runs on the CPU either way, and a transformers model does not.
+    """
     with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary)
-        data = resight.generate(folder / "set", 1200)
-        for name in recipes:
-            recipe = resight.recipe(name)
-            per_epoch = recipe.passes * (9600 // (recipe.people * recipe.pictures))
-            epochs = STEPS_THAT_REPAY_COMPILING / per_epoch
-            os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(folder / f"{name}-cache")
-            options = "--data", data, "--epochs", epochs, "--ide", 0, "--no-evaluate"
-            for cache in ("cold", "warm"):
-                what = f"`{name}`, {STEPS_THAT_REPAY_COMPILING:,} steps, a {cache} cache"
-                command(what, "train", name, *options, "--out", folder / f"{name}-{cache}")
-
-
-if __name__ == "__main__":
-    tyro.extras.subcommand_cli_from_dict({"agreement": agreement, "start-up": start_up})
+        settings = resight.VideoSettings(detector=detector)
+        on_cpu, on_device = (
+            resight.Gallery(Path(temporary, str(device)), device=device).add(file, video=settings)
+            for device in ("cpu", None)
+        )
+    if not on_cpu.tracks:
+        raise Disagreement(f"Nobody is found in {file}, so it checks nothing.")
+    gap = abs(on_device.tracks / on_cpu.tracks - 1)
+    expect(f"A video's {on_cpu.tracks} tracks, the device against a CPU: the gap", gap, 0.2)

@@ -7,15 +7,29 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 
 import numpy as np
 
 import resight
 
 GIGABYTE = 1e9 if sys.platform == "darwin" else 1e9 / 1024
+_listeners = []
+
+
+@contextmanager
+def listening(listener):
+    """Inside it, the listener also gets what each row says."""
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.remove(listener)
 
 
 def report(what, result, memory=None):
+    for listener in _listeners:
+        listener(what, result)
     print(f"| {what} | {result} | {f'{memory:.2f} GB' if memory else ''} |", flush=True)
 
 

@@ -2,7 +2,7 @@
 
 import os
 import time
-from itertools import islice
+from itertools import islice, repeat
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +13,12 @@ import resight
 from resight.models.backbone import freeze
 from resight.models.devices import pick_device, training_dtype
 from resight.models.network import Network
-from resight.training.augment import DRAWS
+from resight.training.augment import draws_for
 from resight.training.objective import Supervised
 from resight.training.sampler import identity_batches
 from resight.training.step import Step
 from resight.training.store import PictureStore
+from resight.training.tuning import tuned
 
 LONG_RUN = 10**6
 WORKERS = max(1, min(14, os.cpu_count() - 2))
@@ -26,14 +27,14 @@ WORKERS = max(1, min(14, os.cpu_count() - 2))
 class Job:
     """A recipe's network and batches, which are the same for every loop."""
 
-    def __init__(self, recipe, data):
+    def __init__(self, recipe, data, steps=None):
         self.recipe, self.device = resight.recipe(recipe), pick_device(None)
         recipe, samples = self.recipe, resight.read_dataset(data).train
         self.paths = [sample.path for sample in samples]
         self.labels = np.unique([sample.person for sample in samples], return_inverse=True)[1]
-        light = recipe.model.input.height < 256
-        self.warm, self.steps = (30, 150) if self.device.type == "cuda" else (1, 30 if light else 2)
-        rng, count = np.random.default_rng(0), self.warm + self.steps
+        light = 96 < recipe.model.input.height < 256  # a tiny network's rate means nothing
+        self.warm, self.steps = (30, 150) if self.device.type == "cuda" else (3, 30 if light else 3)
+        rng, count = np.random.default_rng(0), steps or self.warm + self.steps
         self.batches = identity_batches(self.labels, recipe.people, recipe.pictures, count, rng)
 
     def objective(self):
@@ -46,14 +47,17 @@ class Job:
     def store(self):
         return PictureStore(self.paths, self.recipe.model.input.size, self.device)
 
-    def our_losses(self, steps=LONG_RUN, fast=True):
-        """Each step's loss terms, from the product's own step as set up for a run this long."""
-        step = Step(self.objective(), self.recipe, self.device, steps, fast)
+    def step(self, steps=LONG_RUN, fast=True):
+        """The product's own step, as it is set up for a run this long."""
+        return Step(self.objective(), self.recipe, self.device, steps, fast)
+
+    def our_losses(self, step, rates=repeat(0.1)):
+        """Each step's loss terms."""
         targets = torch.as_tensor(self.labels[self.batches], device=self.device)
-        draws = torch.rand(*self.batches.shape, DRAWS).to(self.device)
-        return (
-            step(*each, 0.1) for each in zip(self.store().batches(self.batches), targets, draws)
-        )
+        draws = torch.rand(*self.batches.shape, draws_for(self.recipe.augment)).to(self.device)
+        with tuned(self.device):
+            for each in zip(self.store().batches(self.batches), targets, draws, rates):
+                yield step(*each)
 
     def plain_losses(self, model, losses_of, dataset):
         """An eager mixed-precision loop with a DataLoader, as torchreid and fast-reid have."""
@@ -84,7 +88,7 @@ class Job:
 
 def ours(recipe, data):
     job = Job(recipe, data)
-    return job.rate(job.our_losses())
+    return job.rate(job.our_losses(job.step()))
 
 
 def plain(recipe, data):
