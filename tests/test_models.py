@@ -112,6 +112,7 @@ def test_a_named_model_is_fetched_and_known_by_its_checksum(intel, tmp_path, pat
     assert [name for name in listed if listed[name]["at_hand"]] == [
         "general",
         "compact",
+        "bcdnet",
         "intel-0277",
     ]
     assert "Apache" in listed["intel-0288"]["terms"] and "Research" in listed["general"]["terms"]

@@ -1,7 +1,6 @@
 """What a gallery holds, or what a recipe or a model is."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,7 +10,7 @@ from resight.base.downloads import Download
 from resight.gallery.manifest import is_gallery
 from resight.spec.finding import ModelSource, read_model
 from resight.spec.model import Foreign, Model, Trained
-from resight.spec.named import NAMED
+from resight.spec.named import NAMED, Named
 from resight.spec.settings import ModelSpec
 
 if TYPE_CHECKING:
@@ -29,11 +28,8 @@ def info(subject: "Recipe | ModelSource" = None) -> dict[str, Any]:
 
     if isinstance(subject, Recipe) or (isinstance(subject, str) and _names_recipe(subject)):
         recipe = presets.recipe(subject)
-        namesake = (
-            _model_info(read_model(subject))
-            if isinstance(subject, str) and subject in NAMED
-            else {}
-        )
+        named = NAMED.get(subject) if isinstance(subject, str) else None
+        namesake = _model_info(read_model(named.name)) if named and named.is_at_hand else {}
         return namesake | _cost(recipe.model, recipe.block) | {"settings": as_json(recipe)}
     return _model_info(read_model(subject))
 
@@ -43,29 +39,26 @@ def named_models() -> list[dict[str, Any]]:
     from resight.video import detect
 
     models = [
-        _row(each.name, "model", each.about, each.terms, each.downloads)
+        _row(each.name, "model", each.about, each.terms, each)
         | {"scores": dict(zip(("VIPeR", "CUHK01", "Market-1501"), each.scores))}
-        | ({} if each.downloads else {"megabytes": each.file.stat().st_size / 1e6})
         for each in NAMED.values()
     ]
     detectors = [
-        _row(name, "detector", detect.ABOUT[name], detect.TERMS, [download])
+        _row(name, "detector", detect.ABOUT[name], detect.TERMS, download)
         | {"scores": detect.SCORES.get(name, {})}
         for name, download in detect.NAMED.items()
     ]
     return models + detectors
 
 
-def _row(
-    name: str, kind: str, about: str, terms: str, downloads: Sequence[Download]
-) -> dict[str, Any]:
+def _row(name: str, kind: str, about: str, terms: str, files: Named | Download) -> dict[str, Any]:
     return {
         "name": name,
         "kind": kind,
         "about": about,
         "terms": terms,
-        "megabytes": sum(each.size for each in downloads) / 1e6,
-        "at_hand": all(each.is_at_hand for each in downloads),
+        "megabytes": files.size / 1e6,
+        "at_hand": files.is_at_hand,
     }
 
 
