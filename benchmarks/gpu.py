@@ -1,103 +1,131 @@
-"""What to run first on a new accelerator: python -m benchmarks.gpu CHECK
+"""Everything that needs a GPU: python -m benchmarks.gpu all --data MARKET
 
-It needs only the libraries that training does, and it runs on a CPU too.
+Each command runs on a CPU too.
 """
 
-import os
-import tempfile
-from itertools import islice
-from pathlib import Path
-from unittest.mock import patch
+import gc
+import json
+import platform
+import traceback
+from typing import Annotated
 
-import numpy as np
 import torch
 import tyro
 
-import resight
-from benchmarks.harness import command, report
-from benchmarks.loops import LONG_RUN, Job
-from resight.training import checkpoint, loop
-from resight.training.presets import Size, resized_recipe
-from resight.training.step import STEPS_THAT_REPAY_COMPILING, Replayed
+from benchmarks import agreement
+from benchmarks.gpu_jobs import JOBS, Lacking, Setup, start_up
+from benchmarks.harness import listening
+from resight.base import files
+from resight.base.errors import ResightError, first_line, require
+from resight.data.checks import scoring_obstacle
+from resight.models.devices import pick_device
+from resight.workflows.datasets import read_dataset
 
-PAPERS = ("resnet50", "sr-resnet50", "bcdnet")
-TOLERANCE = 0.05
-"""Half precision and cuDNN's choice of kernels move the losses by less than this share."""
-
-
-def expect(what, gap, most):
-    report(what, f"{gap:.5f}")
-    if not gap <= most:
-        raise SystemExit(f"{what}: {gap} is over {most}.")
+DONE = "done"
 
 
-def step_losses(recipe, data, steps, fast):
-    job = Job(recipe, data)
-    losses = islice(job.our_losses(steps, fast), 3 * Replayed.PLAIN_RUNS)
-    return torch.stack(list(losses)).sum(dim=1).cpu()
+class Results:
+    """Each job's rows, which are on disk as soon as they are reported."""
+
+    def __init__(self, setup):
+        self.file, self.page = setup.out / "results.json", setup.out / "results.md"
+        self.settings = {"data": read_dataset(setup.data).layout, "size": setup.size}
+        kept = json.loads(self.file.read_text("utf-8")) if self.file.exists() else {}
+        require(
+            kept.get("settings", self.settings) == self.settings,
+            f"{self.file} is of other data or another size. Choose another --out.",
+        )
+        self.jobs = kept.get("jobs", {})
+
+    def status(self, name):
+        return self.jobs.get(name, {}).get("status", "not run")
+
+    def begin(self, name):
+        self.jobs[name] = {"status": "not finished", "device": device_name(), "rows": []}
+        self.write()
+
+    def add(self, name, what, result):
+        self.jobs[name]["rows"].append([what, result])
+        self.write()
+
+    def end(self, name, status):
+        self.jobs[name]["status"] = status
+        self.write()
+
+    def write(self):
+        files.write_json(self.file, {"settings": self.settings, "jobs": self.jobs})
+        lines = [
+            "Data: {data}. Size: {size}. Scores are rank-1 / mAP:".format(**self.settings),
+            "single query, at the last epoch, with no re-ranking.",
+            "",
+            "| What | Result | On |",
+            "| --- | --- | --- |",
+        ]
+        for name in JOBS:
+            job = self.jobs.get(name, {"rows": [], "device": ""})
+            unfinished = [] if self.status(name) == DONE else [[f"`{name}`", self.status(name)]]
+            for row in job["rows"] + unfinished:
+                lines.append(f"| {' | '.join([*row, job['device']])} |")
+        files.write(self.page, "\n".join([*lines, ""]))
 
 
-def resumed(recipe, data, run):
-    """Train, with a stop at the first checkpoint."""
+def device_name():
+    device = pick_device(None)
+    card = torch.cuda.get_device_name(device) if device.type == "cuda" else None
+    return f"{card or f'{platform.machine()} {device.type}'}, PyTorch {torch.__version__}"
 
-    def save_and_stop(*arguments):
-        checkpoint.save_checkpoint(*arguments)
-        raise InterruptedError
 
+def attempt(name, setup, results):
+    results.begin(name)
     try:
-        with patch.object(loop, "save_checkpoint", save_and_stop):
-            resight.train(recipe, data, run)
-    except InterruptedError:
-        return resight.train(recipe, data, run)
-    raise SystemExit("The run ended without a checkpoint.")
+        with listening(lambda what, result: results.add(name, what, result)):
+            JOBS[name](setup)
+        results.end(name, DONE)
+    except Lacking as option:
+        results.end(name, f"not run: it needs {option}")
+    except (Exception, agreement.Disagreement) as error:  # the next job may still work
+        traceback.print_exc()
+        results.end(name, f"failed: {first_line(error).replace('|', '/')}")
+    gc.collect()
+    torch.cuda.empty_cache()
 
 
-def agreement(recipes: tuple[str, ...] = PAPERS, size: Size = "paper") -> None:
-    """Check graphed and compiled steps, resuming and half precision against their plain forms."""
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary)
-        data = resight.generate(folder / "set", 60)
-        queries = sorted(data.glob("query/*"))
-        for name in recipes:
-            recipe = resized_recipe(resight.recipe(name), size)
-            recipe = recipe.changed({"weights": "random", "epochs": 2, "passes": 1, "ide": 0})
-            eager = step_losses(recipe, data, 1, fast=False)
-            for path, steps in (("graphed", 1), ("compiled", LONG_RUN)):
-                gap = (step_losses(recipe, data, steps, fast=True) / eager - 1).abs().max()
-                expect(f"`{name}`, {path} against eager: the losses' gap", float(gap), TOLERANCE)
+def run_all(setup: Annotated[Setup, tyro.conf.arg(name="")], only: tuple[str, ...] = ()) -> None:
+    """Do every job in order, and write OUT/results.md. The same command again resumes.
 
-            def embed(model, *options):
-                return resight.load(model, *options, runtime="torch").embed(queries)
-
-            model = resight.train(recipe, data, folder / name)
-            exact = embed(model, "cpu")
-            others = {
-                "resumed against unbroken": (
-                    resumed(recipe, data, folder / f"{name}-2"),
-                    TOLERANCE,
-                ),
-                "the device against a CPU": (model, 0.001),
-            }
-            for what, (other, most) in others.items():
-                gap = 1 - np.vecdot(embed(other), exact).mean()
-                expect(f"`{name}`, {what}: 1 - cosine", float(gap), most)
+    Args:
+        only: Do just these of: agreement, video, sr-resnet50, speed, general, bcdnet, sprint,
+            best, table, start-up.
+    """
+    require(set(only) <= set(JOBS), f"The jobs are {', '.join(JOBS)}.")
+    for path in (setup.data, *setup.elsewhere):  # a mistake costs least now
+        obstacle = scoring_obstacle(read_dataset(path))
+        require(not obstacle, f"{path}: {obstacle}")
+    require(not setup.video or setup.video.is_file(), f"{setup.video} does not exist.")
+    with files.sole_writer(setup.out):
+        results, failed = Results(setup), []
+        for name in JOBS:
+            if results.status(name) == DONE or (only and name not in only):
+                continue
+            attempt(name, setup, results)
+            if results.status(name).startswith("failed"):
+                failed.append(name)
+            if "agreement" in failed:  # nothing after it could be trusted
+                break
+    print(f"The table is in {results.page}.")
+    if failed:
+        raise SystemExit(f"Failed: {', '.join(failed)}.")
 
 
-def start_up(recipes: tuple[str, ...] = PAPERS) -> None:
-    """Time the shortest run that is compiled, from command to model, cold and then warm."""
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary)
-        data = resight.generate(folder / "set", 1200)
-        for name in recipes:
-            recipe = resight.recipe(name)
-            per_epoch = recipe.passes * (9600 // (recipe.people * recipe.pictures))
-            epochs = STEPS_THAT_REPAY_COMPILING / per_epoch
-            os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(folder / f"{name}-cache")
-            options = "--data", data, "--epochs", epochs, "--ide", 0, "--no-evaluate"
-            for cache in ("cold", "warm"):
-                what = f"`{name}`, {STEPS_THAT_REPAY_COMPILING:,} steps, a {cache} cache"
-                command(what, "train", name, *options, "--out", folder / f"{name}-{cache}")
-
+COMMANDS = {
+    "all": run_all,
+    "agreement": agreement.agreement,
+    "video": agreement.video,
+    "start-up": start_up,
+}
 
 if __name__ == "__main__":
-    tyro.extras.subcommand_cli_from_dict({"agreement": agreement, "start-up": start_up})
+    try:
+        tyro.extras.subcommand_cli_from_dict(COMMANDS)
+    except ResightError as error:
+        raise SystemExit(str(error)) from None
