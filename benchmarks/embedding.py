@@ -50,7 +50,7 @@ def embed(folder, large):
 
 def make_bcd(path, paths):
     from resight.data.pictures import resized
-    from resight.inference.building import with_int8
+    from resight.inference.model_graphs import with_int8
     from resight.models.network import Network
     from resight.spec.model import Trained
 

@@ -11,7 +11,7 @@ import tyro
 
 import resight
 from benchmarks.harness import report
-from resight.gallery.moving import pooled
+from resight.gallery.model_change import pooled
 from resight.gallery.store import NewEntry
 from resight.video import boxes
 from resight.video.tracks import Trail

@@ -9,7 +9,7 @@ import tyro
 
 import resight
 from resight.data.pictures import resized
-from resight.inference.building import with_int8
+from resight.inference.model_graphs import with_int8
 from resight.models.devices import pick_device
 from resight.models.network import load_network
 from resight.training.packing import packed

@@ -10,8 +10,8 @@ import tyro
 import resight
 from benchmarks.harness import people_vectors, report, seconds
 from benchmarks.site import add_tracks
-from resight.gallery import clips, keeping, sources
-from resight.gallery.keeping import Made
+from resight.gallery import clips, sources, track_storage
+from resight.gallery.track_storage import Made
 
 
 def main(video: Path, detector: Path, sizes: tuple[int, ...] = (1000, 300_000)) -> None:
@@ -53,7 +53,9 @@ def store(site, tracks, recordings):
         with gallery.store.writing() as db:
             own = db.insert("sources", is_video=True, path=f"{number}.mp4")
             db.insert("contents", content=f"clip {number}", source=own)
-            keeping.add_tracks(db, sources.read_sources(db, "number = ?", own)[0], tracks, True)
+            track_storage.add_tracks(
+                db, sources.read_sources(db, "number = ?", own)[0], tracks, True
+            )
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import torch
 import resight
 from resight import ResightError
 from resight.data.pictures import resized
-from resight.inference.building import with_int8
+from resight.inference.model_graphs import with_int8
 from resight.models.network import Network, load_network
 from resight.training import loop
 from resight.training.contrast import Centres, contrast_loss

@@ -10,8 +10,8 @@ from PIL import Image
 import resight
 from resight import ResightError
 from resight.data.pictures import resized
-from resight.inference.building import build_graph, with_int8
 from resight.inference.engines import torch_engine
+from resight.inference.model_graphs import build_graph, with_int8
 from resight.inference.sessions import open_session
 from resight.spec.named import NAMED
 

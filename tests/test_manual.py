@@ -91,6 +91,9 @@ def test_commands_run(page, stage, small_model, detector, tmp_path, monkeypatch,
     if page.name == "people.md":
         resight.Gallery("site").add(["door.mp4", "hall.mp4"])
 
+    if page.name == "from-recordings.md":
+        resight.Gallery("monday").create()
+
     for words in commands(page):
         extra = SHORTENED.get(words[0], "")
         extra += " --backbone test_resnet --rounds 1" * ("--backbone" in words)
@@ -114,7 +117,7 @@ def test_commands_run(page, stage, small_model, detector, tmp_path, monkeypatch,
 
 
 def test_every_command_is_in_the_manual():
-    assert {words[0] for page in PAGES for words in commands(page)} == set(COMMANDS) - {"demo"}
+    assert {words[0] for page in PAGES for words in commands(page)} == set(COMMANDS)
 
 
 def test_links_lead_somewhere():

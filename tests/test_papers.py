@@ -114,7 +114,7 @@ def test_grad_cam_finds_the_region_that_decides():
     import torch
 
     from resight.models.network import PooledHead
-    from resight.reports.looking import grad_cam
+    from resight.reports.attention_maps import grad_cam
 
     maps = torch.zeros(1, 2, 4, 2)
     maps[0, 0, 0, 1] = maps[0, 1, 3, 0] = 1

@@ -12,7 +12,7 @@ from scenes import abreast, draw, film
 
 import resight
 from resight import Filter, Gallery
-from resight.web import held, kept
+from resight.web import held_pictures, slow_answers
 
 
 @pytest.fixture
@@ -209,11 +209,11 @@ def test_a_crop_from_a_still_goes_with_its_video(filmed):
 
 
 def test_held_pictures_are_bounded(monkeypatch):
-    monkeypatch.setattr(held, "MOST_BYTES", 25)
-    pictures = held.HeldPictures()
+    monkeypatch.setattr(held_pictures, "MOST_BYTES", 25)
+    pictures = held_pictures.HeldPictures()
     first, _, last = (pictures.hold(bytes(10)) for _ in range(3))
     assert pictures.get(last).content == bytes(10)
-    monkeypatch.setattr(held, "LASTS", -1)
+    monkeypatch.setattr(held_pictures, "LASTS", -1)
     for key in (first, last):
         with pytest.raises(resight.ResightError, match="no longer holds"):
             pictures.get(key)
@@ -256,9 +256,9 @@ def test_the_day_has_the_reports_figures_and_no_name_that_is_gone(filmed):
 
 
 def test_slow_work_is_done_once_and_renewed_in_the_background(monkeypatch):
-    monkeypatch.setattr(kept, "QUICK", -1)
-    monkeypatch.setattr(kept, "REST", 0)
-    answers, may_end = kept.Kept(), threading.Event()
+    monkeypatch.setattr(slow_answers, "QUICK", -1)
+    monkeypatch.setattr(slow_answers, "REST", 0)
+    answers, may_end = slow_answers.Kept(), threading.Event()
     assert answers.get("a", 1, lambda: "old").value == "old"
     assert answers.get("a", 1, lambda: 1 / 0).value == "old"
     assert answers.get("a", 2, lambda: may_end.wait() and "new").value == "old"

@@ -11,7 +11,7 @@ import resight
 from resight import ResightError
 from resight.data.pictures import resized
 from resight.models.network import load_network
-from resight.reports.looking import look
+from resight.reports.attention_maps import look
 from resight.spec import named
 from resight.training.packing import packed
 

@@ -57,7 +57,7 @@ def index(
     own = resight.Gallery(gallery, None if move else model, device)
     counts: dict[str, Any] = {"moved": own.move(model)} if move else {}
     if paths or site:
-        from resight.gallery.finding import NothingFound
+        from resight.gallery.input_files import NothingFound
 
         with suppress(NothingFound) if prune else nullcontext():  # the last file may be gone
             added = own.add(

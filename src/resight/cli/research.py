@@ -1,10 +1,13 @@
 """Commands about training and the papers."""
 
 import shlex
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import resight
+from resight.cli import printing
 from resight.cli.options import Camera, Device, Json, ModelPath
 from resight.cli.printing import show
 
@@ -91,7 +94,24 @@ def reproduce(
         weights=weights,
         device=device,
     )
-    show(done.rows, done.markdown, json)
+    show(done.rows, f"{_rows_text(done.rows)}\nWrote {out / table}.md and .csv", json)
+
+
+def _rows_text(rows: list[dict[str, Any]]) -> str:
+    """The main columns, which fit a terminal. The files have them all."""
+    header = "row", "rank-1", "mAP", "GMACs", "paper's", "status"
+    blocks = []
+    for data, own in groupby(rows, itemgetter("data")):
+        cells = [
+            (row["row"], row["rank1"], row["mAP"], row.get("gmacs"), _papers(row), row["status"])
+            for row in own
+        ]
+        blocks.append(f"On {data}:\n{printing.table(header, cells)}")
+    return "\n\n".join(blocks)
+
+
+def _papers(row: dict[str, Any]) -> str | None:
+    return None if row["paper_mAP"] is None else f"{row['paper_rank1']} / {row['paper_mAP']}"
 
 
 def explain(

@@ -123,8 +123,19 @@ def generate(
 ) -> Path:
     """Write a set in Market-1501's three folders: two thirds of the people train, the rest test.
 
-    Each camera takes `shots` pictures of each person, and a test person's first is a query.
-    One more of each query goes into gt_bbox, for multi-query scoring.
+    A test person's first picture from each camera is a query. One more of each query goes into
+    gt_bbox, for multi-query scoring.
+
+    Args:
+        folder: Where to write it.
+        people: How many to draw.
+        cameras: How many see each of them.
+        shots: Pictures of each person from each camera.
+        seed: The same seed gives the same pictures.
+
+    Example:
+        >>> len(read_dataset(generate("drawn", people=3)).train)
+        24
     """
     train, query, gallery, extra = (Path(folder, name) for name in (*FOLDERS, "gt_bbox"))
     for split in (train, query, gallery, extra):

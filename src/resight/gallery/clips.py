@@ -12,7 +12,7 @@ from resight.base.files import file_digest
 from resight.data.samples import digest
 from resight.gallery import identity, sources
 from resight.gallery.entries import moment
-from resight.gallery.moving import set_camera
+from resight.gallery.model_change import set_camera
 from resight.gallery.recipes import Recipe, recipe_for
 from resight.gallery.sources import Found, Source
 from resight.gallery.store import Session

@@ -172,11 +172,17 @@ def sources_under(source: StrPath) -> Condition:
 
 @dataclass(frozen=True)
 class Filter:
-    """Entries that meet every condition given."""
+    """Entries that meet every condition given.
+
+    Example:
+        >>> len(site.entries(Filter(cameras=["hall"], since="2027-01-04")))
+        10
+    """
 
     person: str | None = None
     """A name or an id."""
     cameras: Sequence[str] = ()
+    """Entries from any of these."""
     source: StrPath | None = None
     """A file, or a folder at any level above it."""
     since: Moment | None = None
@@ -184,6 +190,7 @@ class Filter:
     until: Moment | None = None
     """Entries that begin by this time. A day or a minute given as text is included whole."""
     ids: Sequence[str] | None = None
+    """Entries' own ids."""
 
     def condition(self) -> Condition:
         terms: list[Condition] = [("1", [])]

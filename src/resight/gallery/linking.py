@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from resight.base.types import Array
-from resight.gallery.bar import Bar, choose_bar
+from resight.gallery.across_clips import continuations
 from resight.gallery.catalogue import LISTED, Catalogue, listed
-from resight.gallery.continuing import continuations
 from resight.gallery.entries import DAY
 from resight.gallery.identity import Cast
+from resight.gallery.link_threshold import Bar, choose_bar
 from resight.gallery.sightings import Sightings
 from resight.gallery.store import Session
 from resight.metrics.close_pairs import close_pairs

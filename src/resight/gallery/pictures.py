@@ -16,7 +16,7 @@ from resight.data.pictures import UnreadablePicture, encode, open_picture
 from resight.gallery import identity, sources
 from resight.gallery.catalogue import LISTED, listed
 from resight.gallery.forgetting import oldest_kept
-from resight.gallery.moving import set_camera
+from resight.gallery.model_change import set_camera
 from resight.gallery.sources import Added, Found, Source
 from resight.gallery.store import NewEntry, Session, Store
 from resight.inference.embedder import Embedder

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from resight.base.types import Array
-from resight.gallery.keeping import Made
+from resight.gallery.track_storage import Made
 from resight.inference.embedder import Embedder
 from resight.video.settings import CameraSettings
 from resight.video.sources import Tools, open_recording, tracks_of

@@ -6,13 +6,13 @@ from dataclasses import replace
 from datetime import datetime
 
 from resight.base.files import from_here
-from resight.gallery import clips, keeping, sources
+from resight.gallery import clips, sources, track_storage
 from resight.gallery.catalogue import LISTED, listed
-from resight.gallery.keeping import Earlier, Made
 from resight.gallery.planning import Job
 from resight.gallery.reading import Step, Task, track_key
 from resight.gallery.sources import Added, Source
 from resight.gallery.store import Session, Store
+from resight.gallery.track_storage import Earlier, Made
 from resight.inference.embedder import Embedder
 
 COMMIT_SECONDS, COMMIT_TRACKS = 20, 256
@@ -62,14 +62,14 @@ class Run:
         job, earlier = self.job, self._earlier
         with self.store.writing(self.embedder.model.fingerprint) as db:
             source = self._source(db)
-            tracks = keeping.without_forgotten(db, source.number, self._waiting, earlier)
+            tracks = track_storage.without_forgotten(db, source.number, self._waiting, earlier)
             if job.since:
-                tracks = [t for t in tracks if not keeping.extend(db, source, t, earlier)]
+                tracks = [t for t in tracks if not track_storage.extend(db, source, t, earlier)]
                 # What ended before that was weighed in the earlier run, with more to go by.
                 tracks = [t for t in tracks if t.trail.seconds[-1] > job.source.settled]
-            numbers = keeping.add_tracks(db, source, tracks, renumber=self._at_once)
+            numbers = track_storage.add_tracks(db, source, tracks, renumber=self._at_once)
             if self._at_once:
-                self._set_aside(db, source, keeping.hand_over(db, earlier, tracks, numbers))
+                self._set_aside(db, source, track_storage.hand_over(db, earlier, tracks, numbers))
             settled = max(settled, job.source.settled if job.since else 0)
             db.update("sources", source.number, seconds=seconds, settled=settled, finished=finished)
         self._begun, self._number = True, source.number

@@ -70,9 +70,17 @@ class Embedder:
         camera: Camera | Sequence[Camera] = None,
         flip: bool = False,
     ) -> Array:
-        """float32 [N, D], unit length. `camera` is one for all, or one for each picture.
+        """Vectors of unit length, as float32 [N, D].
 
-        `flip` averages each picture with its mirror image.
+        Args:
+            pictures: One or several. Each is a path, a file's bytes, a PIL image or a uint8 RGB
+                array.
+            camera: One for all, or one for each picture.
+            flip: Average each picture with its mirror image.
+
+        Example:
+            >>> load().embed(["person.jpg", "person.jpg"]).shape
+            (2, 512)
         """
         single = isinstance(pictures, np.ndarray) and pictures.ndim in (2, 3)
         if single or isinstance(pictures, str | os.PathLike | bytes | Image.Image):
@@ -82,7 +90,17 @@ class Embedder:
     def embed_pooled(
         self, pictures: Picture | Iterable[Picture], camera: Camera | Sequence[Camera] = None
     ) -> Array:
-        """One unit vector [D] for several pictures of one person."""
+        """One unit vector [D] for several pictures of one person.
+
+        Args:
+            pictures: One or several. Each is a path, a file's bytes, a PIL image or a uint8 RGB
+                array.
+            camera: The camera that took them, for an adapted model.
+
+        Example:
+            >>> load().embed_pooled(["person.jpg", "person.jpg"]).shape
+            (512,)
+        """
         vectors = self.embed(pictures, camera)
         require(len(vectors), "Give at least one picture.")
         pooled: Array = unit(vectors.sum(axis=0, keepdims=True))[0]
@@ -126,7 +144,16 @@ class Embedder:
     ) -> Iterator[Array]:
         """Embeddings a batch at a time, in order and in bounded memory.
 
-        An unreadable file raises. With `skipped` it is recorded there, and gets no row.
+        Args:
+            pictures: One or several. Each is a path, a file's bytes, a PIL image or a uint8 RGB
+                array.
+            camera: One for all, or one for each picture.
+            flip: Average each picture with its mirror image.
+            skipped: Unreadable files are noted here, and get no row. Without it they raise.
+
+        Example:
+            >>> sum(len(batch) for batch in load().stream(["person.jpg"] * 10))
+            10
         """
         if camera is None or isinstance(camera, str | int | np.integer):
             pairs = zip(pictures, repeat(camera))
@@ -204,9 +231,17 @@ class Embedder:
         channels: Literal["rgb", "bgr"],
         camera: Camera = None,
     ) -> Array:
-        """A row for each (left, top, right, bottom) box. OpenCV's frames are "bgr".
+        """A row for each box, which is cut at the frame's edge. One outside the frame gets zeros.
 
-        Boxes are cut at the frame's edge. One that covers none of the frame gets a row of zeros.
+        Args:
+            frame: A picture.
+            boxes: Left, top, right and bottom, in pixels.
+            channels: "rgb", or "bgr" for an array from OpenCV.
+            camera: The camera that took them, for an adapted model.
+
+        Example:
+            >>> load().embed_boxes("person.jpg", [(0, 0, 80, 200)], channels="rgb").shape
+            (1, 512)
         """
         require(channels in ("rgb", "bgr"), f"channels is 'rgb' or 'bgr', not {channels!r}.")
         pixels = frame if isinstance(frame, np.ndarray) else np.asarray(open_picture(frame))
@@ -258,8 +293,8 @@ def load(
         runtime: "torch" runs resight's networks on PyTorch on a CPU too.
 
     Example:
-        >>> load("general+intel-0277").embed(["a.jpg", "b.jpg"]).shape
-        (2, 768)
+        >>> load("general").embed("person.jpg").shape
+        (1, 512)
     """
     return model if isinstance(model, Embedder) else Embedder(model, device, precision, runtime)
 

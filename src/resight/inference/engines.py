@@ -32,7 +32,7 @@ def onnx_engine(
     """`reuse` caches the finished graph, since importing onnx takes longer than a search."""
 
     def build() -> bytes:
-        from resight.inference.building import build_graph
+        from resight.inference.model_graphs import build_graph
 
         proto = build_graph(model, camera, int8).to_onnx(model.spec.input, "bytes")
         return bytes(proto.SerializeToString())

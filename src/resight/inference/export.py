@@ -15,8 +15,8 @@ from resight.data import generated
 from resight.data.own import list_files
 from resight.data.pictures import decode_files, resized
 from resight.data.samples import camera_name
-from resight.inference.building import build_graph, with_int8
 from resight.inference.graph import CONTRACTS, Graph, InputForm
+from resight.inference.model_graphs import build_graph, with_int8
 from resight.inference.sessions import open_session
 from resight.inference.targets import NO_TARGET, TARGETS, Target
 from resight.inference.tracing import graph_of
@@ -66,7 +66,7 @@ def export(
         camera: The camera of an adapted model that it is for.
 
     Example:
-        >>> print(export(out="reid.onnx", target="boxmot").usage)
+        >>> print(export(out="reid.onnx", target="boxmot").usage)  # doctest: +SKIP
     """
     model, camera = read_model(model).trainable("export"), camera_name(camera)
     settings = model.spec.input

@@ -35,7 +35,7 @@ class Identifier:
         exclusive: The cameras' views do not overlap, so nobody is in two at once.
 
     Example:
-        >>> with Identifier("site") as identifier:
+        >>> with Identifier("site") as identifier:  # doctest: +SKIP
         ...     for frame, boxes, track_ids in my_tracker:
         ...         people = identifier.update(frame, boxes, track_ids, camera="door")
     """
@@ -76,6 +76,12 @@ class Identifier:
             camera: The camera's name.
             time: When the frame was taken, as a datetime or in seconds since 1970. The default is
                 now. For a recording, give its own time.
+
+        Example:
+            >>> frame = np.asarray(Image.open("person.jpg"))
+            >>> with Identifier("site") as identifier:
+            ...     len(identifier.update(frame, [(0, 0, 80, 200)], [7], camera="door"))
+            1
         """
         rows, tracks = _checked(frame, boxes, track_ids)
         seconds = _seconds(time)
@@ -122,7 +128,17 @@ class Identifier:
         self._roster.close([self._roster.view(camera_name(camera))], wait=False)
 
     def name(self, person: str) -> str | None:
-        """The name of the person with this id, whoever gave it and wherever."""
+        """The name of the person with this id, whoever gave it and wherever.
+
+        Args:
+            person: An id that `update` gave.
+
+        Example:
+            >>> ada = site.name_person("p1-6b8", "Ada")
+            >>> with Identifier("site") as identifier:
+            ...     identifier.name("p1-6b8")
+            'Ada'
+        """
         with self.gallery.store.reading() as db:
             return None if (name := name_behind(db, person)) == person else name
 

@@ -7,10 +7,10 @@ import numpy as np
 from resight.gallery import identity, packs
 from resight.gallery.catalogue import LISTED, listed
 from resight.gallery.entries import LIVE
-from resight.gallery.keeping import Made
-from resight.gallery.moving import pooled
+from resight.gallery.model_change import pooled
 from resight.gallery.recipes import Recipe
 from resight.gallery.store import NewEntry, Session, to_blobs
+from resight.gallery.track_storage import Made
 from resight.live.stays import Scene, Stay
 from resight.video.tracks import Look, Track, Trail
 

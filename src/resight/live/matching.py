@@ -10,10 +10,10 @@ from scipy.optimize import linear_sum_assignment
 from resight.base.types import Array
 from resight.gallery.linking import CONTINUES
 from resight.live.memory import Memory
-from resight.live.scale import Scale
+from resight.live.score_scale import Scale
 from resight.live.stays import CLEAR, Match, Stay
-from resight.live.walking import walking_odds
-from resight.video.mending import LONGEST_GAP
+from resight.live.walk_fit import walking_odds
+from resight.video.track_repair import LONGEST_GAP
 
 SURE = 2.0
 """The logarithm of the odds at which someone is recognised at once."""

@@ -10,7 +10,7 @@ from resight.base.types import Array
 from resight.gallery.catalogue import LISTED, listed
 from resight.gallery.sightings import Sightings
 from resight.gallery.store import Session
-from resight.live.scale import KEPT, Scale, View
+from resight.live.score_scale import KEPT, Scale, View
 from resight.live.stays import Match
 from resight.metrics.neighbours import unit
 

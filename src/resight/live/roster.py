@@ -11,7 +11,7 @@ from resight.gallery.store import Session, Store, StoreError
 from resight.live import ledger, matching
 from resight.live.ledger import Draft
 from resight.live.memory import Known, Memory
-from resight.live.scale import Scale
+from resight.live.score_scale import Scale
 from resight.live.stays import CLEAR, Stay
 from resight.live.view import View
 from resight.spec.model import Model

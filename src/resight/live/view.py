@@ -10,11 +10,11 @@ from PIL import Image
 from resight.base.types import Array
 from resight.gallery.linking import CONTINUES
 from resight.live.matching import LONGEST_WAIT
-from resight.live.scale import Scale
+from resight.live.score_scale import Scale
 from resight.live.stays import CLEAR, Match, Scene, Stay, clarities
 from resight.video import boxes
 from resight.video.frame import Frame
-from resight.video.mending import LONGEST_GAP
+from resight.video.track_repair import LONGEST_GAP
 from resight.video.tracker import colours_of
 from resight.video.tracks import Look
 

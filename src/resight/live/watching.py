@@ -58,9 +58,10 @@ def watch(
         exclusive: The cameras' views do not overlap.
         webhook: An address to post each event to.
         seconds: Stop after so long.
+        device: cpu, cuda, cuda:N or mps. The default is the best here.
 
     Example:
-        >>> for event in watch({"door": "rtsp://192.0.2.5/sub"}, "site"):
+        >>> for event in watch({"door": "rtsp://192.0.2.5/sub"}, "site"):  # doctest: +SKIP
         ...     print(event.event, event.person)
     """
     require_extra("video", "av")

@@ -101,11 +101,25 @@ def score(
     query_clothes: ArrayLike | None = None,
     gallery_clothes: ArrayLike | None = None,
 ) -> Scores:
-    """Score embeddings by cosine similarity.
+    """Score embeddings by cosine similarity. A wrong match that ties with a right one ranks first.
 
-    With cameras, gallery pictures of the query's person from the query's camera are ignored.
-    With clothes, so are those in the query's clothes. A wrong match that ties with a right one
-    ranks above it. `expand` is the number of neighbours for query expansion.
+    Args:
+        query: Embeddings [Q, D].
+        gallery: Embeddings [G, D].
+        query_ids: Who each query is.
+        gallery_ids: Who each gallery picture is.
+        query_cameras: With `gallery_cameras`, pictures of the query's person from its camera are
+            ignored.
+        gallery_cameras: Each gallery picture's camera.
+        rerank: Use k-reciprocal re-ranking.
+        expand: The number of neighbours for query expansion.
+        query_clothes: With `gallery_clothes`, pictures of the person in the query's clothes are
+            ignored.
+        gallery_clothes: Each gallery picture's outfit.
+
+    Example:
+        >>> score([[1, 0]], [[0.9, 0.1], [0.5, 0.5]], ["ada"], ["ben", "ada"]).mAP
+        0.5
     """
     query, gallery = unit(query), unit(gallery)
     require(len(query) and len(gallery), "Scoring needs at least one query and one gallery row.")

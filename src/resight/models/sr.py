@@ -46,7 +46,17 @@ def squeeze_excite(channels: int, settings: SR, last: bool = False) -> nn.Sequen
 
 
 class SRBlock(nn.Module):
-    """Scales each channel by a mask made from its average and its maximum."""
+    """Scales each channel by a mask made from its average and its maximum.
+
+    Args:
+        channels: Those of its input and its output.
+        settings: The recipe's `model.attention`.
+
+    Example:
+        >>> import torch
+        >>> SRBlock(64)(torch.ones(2, 64, 8, 4)).shape
+        torch.Size([2, 64, 8, 4])
+    """
 
     def __init__(self, channels: int, settings: SR = SR()) -> None:
         super().__init__()

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from resight.data.samples import in_natural_order
-from resight.gallery.dwelling import Span
 from resight.gallery.people import Person
+from resight.gallery.zones import Span
 from resight.video import boxes
 from resight.video.tracks import Trail
 

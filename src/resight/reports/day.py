@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from resight.base import files
 from resight.base.types import StrPath
 from resight.data.tables import to_csv
-from resight.gallery.counting import Grouping
+from resight.gallery.other_thresholds import Grouping
 from resight.reports.attendance import Dwell, Return, Route, Stop
 from resight.reports.pages import png_of, write_page
 

@@ -43,7 +43,7 @@ def write_report(
     plots = {"Matching characteristic": figures.cmc({each.name: each.scores for each in shown})}
     model = shown[0].model
     if isinstance(model, Trained) and model.spec.attention.block != "custom" and find_spec("timm"):
-        from resight.reports.looking import look
+        from resight.reports.attention_maps import look
 
         samples = [dataset.query[row] for row in _spread(range(len(ranks)), PICTURES)]
         seen = look(model, [s.path for s in samples], [s.camera for s in samples])

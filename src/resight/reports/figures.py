@@ -14,7 +14,7 @@ from resight.metrics.ranking import Scores
 from resight.reports.pages import png_of
 
 if TYPE_CHECKING:
-    from resight.reports.looking import Seen
+    from resight.reports.attention_maps import Seen
 
 TITLES = {
     "grad-cam": "Grad-CAM",

@@ -19,9 +19,12 @@ TO_CONVERT = (".onnx", ".xml", ".bin", ".pth", ".pt", ".tar")
 def read_model(source: ModelSource = None) -> Model:
     """Read a model. A file or a run of one's own comes before a named model.
 
+    Args:
+        source: A name, a file, a run folder, "hf://owner/name", or several with "+" between them.
+
     Example:
-        >>> read_model("general+intel-0277").dimensions
-        768
+        >>> read_model("general+compact").dimensions
+        1024
     """
     if isinstance(source, Model):
         return source

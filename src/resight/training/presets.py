@@ -138,7 +138,16 @@ RECIPES = {
 
 
 def recipe(name: str | Recipe, changes: dict[str, Any] | None = None) -> Recipe:
-    """A named recipe, or one from "file.py:name", with any settings changed."""
+    """A recipe, with any settings changed.
+
+    Args:
+        name: A recipe's name, or "file.py:name".
+        changes: Values by their settings' dotted names.
+
+    Example:
+        >>> recipe("bcdnet", {"epochs": 20}).epochs
+        20
+    """
     found = name if isinstance(name, Recipe) else RECIPES.get(name) or _from_file(name)
     return found.changed(changes or {})
 

@@ -168,7 +168,15 @@ class Recipe:
         )
 
     def changed(self, changes: dict[str, Any]) -> "Recipe":
-        """A copy with some settings replaced: `recipe.changed({"model.parts.count": 4})`."""
+        """A copy with some settings replaced.
+
+        Args:
+            changes: Values by their settings' dotted names.
+
+        Example:
+            >>> recipe("bcdnet").changed({"model.parts.count": 4}).model.parts.count
+            4
+        """
         return changed(self, changes)
 
     def rate(self, step: int, total: int) -> float:

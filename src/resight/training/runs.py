@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from resight.base import files
-from resight.base.errors import ResightError, require
+from resight.base.errors import require
 from resight.spec.modelfile import FILE_NAME
 from resight.spec.settings import flattened
 
@@ -18,9 +18,9 @@ def claim(run: Path, settings: dict[str, Any]) -> bool:
     if (run / SETTINGS).exists():
         try:
             before = flattened(json.loads((run / SETTINGS).read_text(encoding="utf-8")))
-            require("recipe.seed" in before, "")
         except (ValueError, AttributeError):
-            raise ResightError(f"{run / SETTINGS} is not a run's. Choose another --out.") from None
+            before = {}
+        require("recipe.seed" in before, f"{run / SETTINGS} is not a run's. Choose another --out.")
         changes = [
             f"{name} was {before[name]!r} and is now {value!r}"
             for name, value in flattened(settings).items()

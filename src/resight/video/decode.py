@@ -13,7 +13,7 @@ from resight.video.decoder import Codec, Decoder
 from resight.video.frame import Frame
 from resight.video.packets import HIDDEN, Coded
 from resight.video.recording import Moved, Recording, UnreadableVideo, is_due
-from resight.video.scouting import scouted
+from resight.video.still_runs import scouted
 
 WORTH_A_SEEK = 3.0
 """Seconds."""

@@ -106,6 +106,9 @@ def detect_people(
         detector: A name, an ONNX file, or a transformers model by hub name or folder.
         confidence: The least score. Each detector has a default of its own.
         device: Where a transformers model runs.
+
+    Example:
+        >>> boxes = detect_people("photo.jpg")  # doctest: +SKIP
     """
     frame, network = PictureFrame(open_picture(picture)), load_detector(detector, device)
     rows = scan_photograph(network, frame)

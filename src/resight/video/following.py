@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from resight.base.types import Array
-from resight.video import boxes, mending
+from resight.video import boxes, track_repair
 from resight.video.fixtures import Scenery
 from resight.video.frame import Frame
 from resight.video.tracker import DOUBTFUL, Tracker
@@ -72,7 +72,7 @@ class Follower:
         self._ended: list[_Growing] = []
         self._mended: list[Track] = []
         self._embedding: deque[Future[Look]] = deque()
-        self._likeness, self._scenery = mending.Likeness(), Scenery()
+        self._likeness, self._scenery = track_repair.Likeness(), Scenery()
         self._pace, self._keep_still = pace, keep_still
         self._number, self._seconds, self._due = 0, 0.0, -np.inf
         self._first = np.inf
@@ -91,7 +91,7 @@ class Follower:
         skipped, gap = frame.number - self._number, frame.seconds - self._seconds
         if self._tracker.pauses and skipped > 3 * self._pace.frames + 1:
             self._hold(frame.number - 1, frame.seconds - gap / skipped)
-        elif gap > max(mending.LONGEST_GAP, 3 * self._pace.seconds):  # the recording paused
+        elif gap > max(track_repair.LONGEST_GAP, 3 * self._pace.seconds):  # the recording paused
             self._tracker.lose_everyone()
         self._number, self._seconds = frame.number, frame.seconds
         self._scenery.see(frame)
@@ -162,17 +162,19 @@ class Follower:
         ended = [Track(None, t.trail(), [look.result() for look in t.looks]) for t in self._ended]
         self._ended = []
         self._likeness.learn(ended)
-        pieces = [piece for track in ended for piece in mending.split(track, self._likeness)]
+        pieces = [piece for track in ended for piece in track_repair.split(track, self._likeness)]
         people = pieces
         if not self._keep_still:
             people = [t for p in pieces if (t := self._scenery.without_fixtures(p, self._seconds))]
         self.fixtures += len(pieces) - len(people)
-        tracks = mending.join([*self._mended, *people], self._likeness)
+        tracks = track_repair.join([*self._mended, *people], self._likeness)
         starts = [self._seconds, *(track.start for track in self._growing.values())]
 
         def may_go_on(track: Track) -> bool:
             gaps = np.array(starts) - track.end
-            return bool(((gaps >= -mending.LONGEST_OVERLAP) & (gaps <= mending.LONGEST_GAP)).any())
+            return bool(
+                ((gaps >= -track_repair.LONGEST_OVERLAP) & (gaps <= track_repair.LONGEST_GAP)).any()
+            )
 
         held = [] if everything else list(filter(may_go_on, tracks))
         self._mended = [replace(t, looks=thinned(t.looks, MOST_LOOKS)) for t in held]
@@ -187,5 +189,5 @@ class Follower:
             for track in done
             if track.start <= self._first
             or (everything and track.end >= self._seconds)
-            or not mending.is_glitch(track, others)
+            or not track_repair.is_glitch(track, others)
         ]

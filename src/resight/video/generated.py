@@ -57,7 +57,7 @@ def film_site(folder: StrPath, people: int = 12, seed: int = 0) -> Path:
             now += seconds + rng.uniform(1.5, 3)
     with progress("Filming", len(CAMERAS) * RATE * SECONDS, "frames") as advance:
         for camera, own in crossings.items():
-            _film(Path(folder), camera, sorted(own, key=lambda each: each.feet), seed)
+            _film(Path(folder), camera, sorted(own, key=lambda each: each.start), seed)
             advance(RATE * SECONDS)
     portrait = Image.new("RGB", (80, 200), CAMERAS["hall"])
     draw_person(portrait, make_person(seed, 0), 40, 4, 0.8, 0.3)
@@ -68,11 +68,12 @@ def film_site(folder: StrPath, people: int = 12, seed: int = 0) -> Path:
 def _film(folder: Path, camera: str, crossings: list[Crossing], seed: int) -> None:
     clip, scene = folder / "recordings" / camera / f"{CLIP}.mp4", _scene(CAMERAS[camera])
     tracks: list[tuple[int, int, list[float]]] = []
+    farthest_first = sorted(enumerate(crossings, 1), key=lambda each: each[1].feet)
     with files.replacing(clip) as stream, av.open(stream, "w", "mp4") as container:
         coder = Coder(container, RATE, {"preset": "ultrafast", "g": "20", "threads": "1"})
         for number in range(RATE * SECONDS):
             image, now = scene.copy(), number / RATE
-            for id, crossing in enumerate(crossings, 1):
+            for id, crossing in farthest_first:
                 if (box := crossing.box(now)) is not None:
                     who, stride = make_person(seed, crossing.person), np.sin(7 * now + id)
                     draw_person(

@@ -21,7 +21,11 @@ DateOrder = Literal["ymd", "dmy", "mdy"]
 
 @dataclass(frozen=True)
 class VideoSettings:
-    """A video remembers what it was given, so what is left out stays as it was."""
+    """A video remembers what it was given, so what is left out stays as it was.
+
+    Example:
+        >>> slow = VideoSettings(fps=2, start="2027-01-31T14:30")
+    """
 
     start: str | datetime | None = None
     """When the video begins, such as 2027-01-31T14:30:00. Without a zone it is local time."""

@@ -85,7 +85,7 @@ def serve(
         detector: Finds the people in uploads. The default is that of the gallery's latest video.
 
     Example:
-        >>> serve(Gallery("site"))
+        >>> serve(site)  # doctest: +SKIP
     """
     require(
         token or is_loopback(host),

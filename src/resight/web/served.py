@@ -10,9 +10,9 @@ from resight.gallery.entries import Filter
 from resight.gallery.gallery import Gallery
 from resight.gallery.review import Doubt
 from resight.reports.day import Report
-from resight.web.held import HeldPictures
+from resight.web.held_pictures import HeldPictures
 from resight.web.jobs import Jobs
-from resight.web.kept import Kept
+from resight.web.slow_answers import Kept
 
 
 class Served:

@@ -62,10 +62,12 @@ def adapt(
         quick: Only correct the vectors, with no training and no PyTorch.
         rounds: Rounds of clustering and training.
         data: Labelled pictures from the same cameras, for scores before and after.
+        folders: What subfolders stand for, "person" or "camera".
+        device: cpu, cuda, cuda:N or mps. The default is the best here.
+        seed: For the random choices of training.
 
     Example:
-        >>> adapt(gallery="site", quick=True).model.cameras
-        ['door', 'hall']
+        >>> adapt("crops", "site.safetensors", quick=True)  # doctest: +SKIP
     """
     if (given := pictures or gallery) is None:
         raise ResightError(f"Give the pictures to adapt to, or a {option('gallery')}.")

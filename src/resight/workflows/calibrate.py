@@ -37,11 +37,22 @@ def calibrate(
     folders: Folders = "person",
     device: str | None = None,
 ) -> Calibration:
-    """Fit a threshold that lets `rate` of the pairs of different people pass as the same.
+    """Fit the threshold between the same person and a different one.
 
-    It learns from the labelled pictures in `data`, or else from the gallery's names, judgements
-    and tracks in view together. It is stored in the gallery, in a copy of the model at `out`, or
-    in the model's own file.
+    Args:
+        data: Labelled pictures. Without them it learns from the gallery's names, judgements and
+            tracks in view together.
+        model: A name, a file, a run folder or an embedder. The default is the built-in model.
+        gallery: The gallery to store the threshold in.
+        out: Write a calibrated copy of the model here. With neither, the model's own file is
+            changed.
+        rate: The share of pairs of different people that may pass as the same.
+        folders: What subfolders stand for, "person" or "camera".
+        device: cpu, cuda, cuda:N or mps. The default is the best here.
+
+    Example:
+        >>> calibrate(gallery="site", rate=0.1).rate
+        0.1
     """
     require(
         data is not None or gallery is not None, "Give labelled pictures (--data), or a --gallery."

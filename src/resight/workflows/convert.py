@@ -48,8 +48,7 @@ def convert(
         terms: The terms of use, which models made from this one inherit.
 
     Example:
-        >>> convert("osnet.onnx", "osnet.safetensors", input="rgb-imagenet").dimensions
-        512
+        >>> convert("osnet.onnx", "osnet.safetensors", input="rgb-imagenet")  # doctest: +SKIP
     """
     path = Path(file)
     require(not Path(out).is_dir(), f"{option('out')} is the file to write; {out} is a folder.")

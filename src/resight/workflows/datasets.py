@@ -30,7 +30,8 @@ def read_dataset(
         split: One of the protocol's splits, from 1. Training otherwise uses the first.
 
     Example:
-        >>> train("quick", read_dataset("viper/", split=3), "runs/viper-3")
+        >>> len(read_dataset("people").query)
+        6
     """
     if not isinstance(data, Dataset):
         root = Path(os.path.abspath(data))
@@ -50,7 +51,17 @@ def inspect_data(
     protocol: str | None = None,
     split: int | None = None,
 ) -> dict[str, Any]:
-    """Read a data set, decode every picture, and report the counts and the problems."""
+    """Read a data set, decode every picture, and report the counts and the problems.
+
+    Args:
+        data: A folder or a CSV file.
+        folders: What subfolders stand for, "person" or "camera".
+        protocol: One of a benchmark's protocols, in place of its usual one.
+        split: One of a benchmark's splits, from 1.
+
+    Example:
+        >>> found = inspect_data("people")
+    """
     dataset = read_dataset(data, folders, protocol=protocol, split=split)
     return checks.describe(dataset.without(checks.unreadable(dataset.samples)))
 

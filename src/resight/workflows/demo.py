@@ -27,7 +27,17 @@ class Demo:
 def demo(
     out: StrPath = "resight-demo", people: int = 240, epochs: float = 10, device: str | None = None
 ) -> Demo:
-    """Draw people, train a small BCD-Net from nothing, score it, index a gallery and search it."""
+    """Draw people, train a small BCD-Net from nothing, score it, index a gallery and search it.
+
+    Args:
+        out: The folder to work in.
+        people: How many to draw.
+        epochs: How long to train.
+        device: cpu, cuda, cuda:N or mps. The default is the best here.
+
+    Example:
+        >>> print(demo().trained)  # doctest: +SKIP
+    """
     folder, recipe = Path(out), replace(resized_recipe(BCDNET, "tiny"), epochs=epochs)
     note(f"1/4 Drawing {people} people, each seen by three cameras.")
     dataset = read_dataset(generate(folder / f"people-{people}", people))

@@ -38,7 +38,19 @@ def compare(
     camera: Camera | Sequence[Camera] = None,
     calibration: Calibration | None = None,
 ) -> Comparison:
-    """The cosine similarity of two pictures. `camera` is one for both, or one for each."""
+    """The cosine similarity of two pictures.
+
+    Args:
+        a: A picture.
+        b: Another.
+        model: A name, a file, a run folder or an embedder. The default is the built-in model.
+        camera: One for both, or one for each.
+        calibration: What the verdict rests on. The default is the model's.
+
+    Example:
+        >>> round(compare("person.jpg", "person.jpg").score, 3)
+        1.0
+    """
     embedder = load(model)
     first, second = embedder.embed([a, b], camera)
     if calibration is None and embedder.model.calibration:
@@ -56,7 +68,20 @@ def embed_files(
     camera: str | None = None,
     flip: bool = False,
 ) -> dict[str, Any]:
-    """Write an .npz file with the arrays `paths` and `embeddings`. Vectors wait on the disk."""
+    """Write an .npz file with the arrays `paths` and `embeddings`. Vectors wait on the disk.
+
+    Args:
+        paths: Pictures or folders.
+        out: The file to write.
+        model: A name, a file, a run folder or an embedder. The default is the built-in model.
+        folders: What subfolders stand for, "person" or "camera".
+        camera: The camera that took them, for an adapted model.
+        flip: Average each picture with its mirror image.
+
+    Example:
+        >>> embed_files("people/query", "vectors.npz")["embedded"]
+        6
+    """
     require(Path(out).suffix.lower() == ".npz", f"The file's name must end in .npz: {out}.")
     embedder, samples = load(model), list(list_files(paths, folders, camera))
     require(samples, "There are no pictures to embed under those paths.")

@@ -57,11 +57,14 @@ def evaluate(
         same_camera: Count matches from the query's own camera too.
         report: An HTML file to write.
         against: A second model to show in the report.
+        folders: What subfolders stand for, "person" or "camera".
+        device: cpu, cuda, cuda:N or mps. The default is the best here.
+        precision: "auto" is the fastest that the model and the device have.
 
     Example:
-        >>> scores = evaluate("general", "ltcc/")
-        >>> scores.protocol["name"], list(scores.others)
-        ('clothes-changing', ['standard'])
+        >>> scores = evaluate("general", "people")
+        >>> scores.mAP > 0.5
+        True
     """
     if data is None:
         raise ResightError("Give the data set to score on: data=DIR.")

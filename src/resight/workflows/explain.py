@@ -20,9 +20,19 @@ def explain(
     out: StrPath = ".",
     camera: str | None = None,
 ) -> list[Path]:
-    """Write `explain-*.png` into `out`. Exactly two pictures are explained as a pair."""
+    """Write `explain-*.png` into `out`. Exactly two pictures are explained as a pair.
+
+    Args:
+        paths: Pictures or folders.
+        model: A name, a file, a run folder or an embedder. The default is the built-in model.
+        out: The folder for the figures.
+        camera: The camera that took them, for an adapted model.
+
+    Example:
+        >>> explain("person.jpg", "bcdnet", "figures")  # doctest: +SKIP
+    """
     require_extra("train", "torch", "timm")
-    from resight.reports.looking import look
+    from resight.reports.attention_maps import look
 
     found = [sample.path for sample in list_files(paths)]
     require(found, "There are no pictures under those paths.")

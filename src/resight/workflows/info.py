@@ -25,7 +25,15 @@ if TYPE_CHECKING:
 
 
 def info(subject: "Recipe | ModelSource" = None) -> dict[str, Any]:
-    """What a gallery or a data set holds, or the settings and cost of a recipe or a model."""
+    """What a gallery or a data set holds, or the settings and cost of a recipe or a model.
+
+    Args:
+        subject: Its name or path, or the thing itself.
+
+    Example:
+        >>> info("site")["people"]
+        12
+    """
     if isinstance(subject, str | os.PathLike) and is_gallery(Path(subject)):
         from resight.gallery.gallery import Gallery
 
@@ -44,7 +52,12 @@ def info(subject: "Recipe | ModelSource" = None) -> dict[str, Any]:
 
 
 def named_models() -> list[dict[str, Any]]:
-    """Every model and detector that has a name, with its terms, size and measured scores."""
+    """Every model and detector that has a name, with its terms, size and measured scores.
+
+    Example:
+        >>> named_models()[0]["name"]
+        'general'
+    """
     from resight.video import detect
 
     models = [

@@ -10,11 +10,11 @@ from resight.base.errors import ResightError, option, require
 from resight.base.progress import note
 from resight.base.types import StrPath
 from resight.data.samples import camera_name
-from resight.gallery.counting import Grouping, other_groupings
-from resight.gallery.dwelling import zone_spans
 from resight.gallery.entries import Filter, Moment, end_of, moment
 from resight.gallery.gallery import Gallery
+from resight.gallery.other_thresholds import Grouping, other_groupings
 from resight.gallery.people import Person, find_person, read_people
+from resight.gallery.zones import zone_spans
 from resight.reports import attendance, day
 from resight.reports.attendance import Stop
 from resight.reports.day import Report
@@ -49,8 +49,8 @@ def report(
         quick: Leave out the counts at other thresholds, which take most of the time.
 
     Example:
-        >>> report("site", "monday.html", since="2027-02-01", until="2027-02-01").people
-        212
+        >>> report("site", "day.html", since="2027-01-04", until="2027-01-04").people
+        12
     """
     own, kind = read_site(site), _kind(out)
     require(not (quick and out), "A file has the counts at other thresholds, so leave out quick.")

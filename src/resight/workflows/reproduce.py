@@ -50,8 +50,21 @@ def reproduce(
 ) -> Reproduction:
     """Train and score a table's rows on each data set, and write `out/TABLE.md` and `.csv`.
 
-    `rows` names the rows to run now. Results already in `out` are shown either way, and tables
-    share the rows that they have in common.
+    Results already in `out` are shown too, and tables share the rows that they have in common.
+
+    Args:
+        table: Such as "bcd-1" or "sr-2".
+        data: One or more data sets. Each gets its own rows.
+        out: The folder for the runs and the table.
+        size: "paper", "quick" for a CPU, or "tiny" for generated people.
+        epochs: Shorten the schedule to this.
+        seeds: Train each row once for each of these.
+        rows: The names of the rows to run now. The default is all.
+        weights: The backbone's start: "imagenet", "random" or a safetensors file.
+        device: cpu, cuda, cuda:N or mps. The default is the best here.
+
+    Example:
+        >>> print(reproduce("bcd-1", "market", "runs", size="quick").markdown)  # doctest: +SKIP
     """
     require(table in TABLES, f"There is no table {table!r}. Choose from {', '.join(TABLES)}.")
     require(seeds, "Give at least one seed.")
@@ -62,8 +75,9 @@ def reproduce(
     datasets = [
         read_dataset(path) for path in ([data] if isinstance(data, str | PathLike) else data)
     ]
-    for obstacle in filter(None, map(scoring_obstacle, datasets)):
-        raise ResightError(obstacle)
+    for dataset in datasets:
+        if obstacle := scoring_obstacle(dataset):
+            raise ResightError(obstacle)
     changes = {"epochs": epochs, "weights": weights}
     changes = {key: value for key, value in changes.items() if value is not None}
 
@@ -153,10 +167,11 @@ def _line(
         )
 
     several = len(results) > 1
+    seeds = f"{len(results)} seeds" if several else "1 seed"
     return {
         "row": row.name,
         "data": dataset.layout,
-        "status": f"{len(results)} seed{'s' * several}" if results else "not run",
+        "status": seeds if results else "not run",
         "rank1": mean("rank1"),
         "mAP": mean("mAP"),
         "mAP_sd": round(100 * np.std([r["mAP"] for r in results], ddof=1).item(), 2)

@@ -74,8 +74,22 @@ def search_files(
     box: Box | None = None,
     detector: StrPath | bool | None = None,
 ) -> list[Result]:
-    """A result for each picture, for all `together` as one person, or for each person that the
-    `detector` finds in each. True is the default detector."""
+    """A result for each picture.
+
+    Args:
+        gallery: The gallery to search.
+        paths: Pictures or folders.
+        top: The number of matches.
+        camera: The queries' own camera.
+        where: Only the entries that pass this filter.
+        together: The pictures show one person, and make one query.
+        box: The person in each picture: left, top, right, bottom.
+        detector: Search for each person whom this detector finds. True is the default one.
+
+    Example:
+        >>> search_files(site, "person.jpg")[0].matches[0].linked
+        'p1-6b8'
+    """
     gallery.store.require()
     found = [sample.path for sample in list_files(paths)]
     require(found, "There are no pictures under those paths.")

@@ -6,8 +6,8 @@ import numpy as np
 
 from resight.base.progress import note
 from resight.base.types import Array
-from resight.inference.building import with_int8
 from resight.inference.embedder import load
+from resight.inference.model_graphs import with_int8
 from resight.inference.tracing import graph_of
 from resight.metrics.fitting import guess_people, main_axes
 from resight.metrics.neighbours import unit

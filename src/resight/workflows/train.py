@@ -43,8 +43,17 @@ def train(
 ) -> Trained:
     """Train, and write `out/model.safetensors`. The same call again resumes.
 
-    Further keywords change the recipe, as in `epochs=10`. Pictures that decode to more than
-    `memory` gigabytes and do not fit on the GPU are read from their files as they are needed.
+    Args:
+        recipe: A recipe or its name.
+        data: One or more data sets, trained on together.
+        out: The run folder.
+        device: cpu, cuda, cuda:N or mps. The default is the best here.
+        folders: What subfolders stand for, "person" or "camera".
+        memory: Gigabytes of decoded pictures to keep. A larger set is read from its files.
+        changes: Settings of the recipe, as in `epochs=10`.
+
+    Example:
+        >>> model = train("bcdnet", "market", "runs/bcd", epochs=20)  # doctest: +SKIP
     """
     recipe = presets.recipe(recipe, changes)
     require(
@@ -85,8 +94,9 @@ def train(
             np.unique(cameras, return_inverse=True)[1],
             np.array([number for number, _ in classes]),
         )
-        note(f"Training on {len(people)} pictures of {len(classes)} people, on {store.device}.")
-        say_start(labels.people, recipe.pictures, init)
+        if recipe.epochs:
+            note(f"Training on {len(people)} pictures of {len(classes)} people, on {store.device}.")
+            say_start(labels.people, recipe.pictures, init)
 
         parents = [model for model in (init, teacher) if model]
         origins: list[Dataset | Trained] = [*datasets, *parents]

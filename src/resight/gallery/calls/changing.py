@@ -9,7 +9,7 @@ from resight.base.errors import require, require_extra
 from resight.base.progress import note, note_skipped
 from resight.base.types import StrPath
 from resight.data.own import Folders
-from resight.gallery import forgetting, moving, pruning, sources
+from resight.gallery import forgetting, model_change, pruning, sources
 from resight.gallery.calls.opening import Duration, Opened, several
 from resight.gallery.entries import (
     Entry,
@@ -18,7 +18,7 @@ from resight.gallery.entries import (
     numbered,
     read_entries,
 )
-from resight.gallery.finding import find
+from resight.gallery.input_files import find
 from resight.gallery.people import name_behind
 from resight.gallery.pictures import add_pictures
 from resight.gallery.sources import Added
@@ -52,8 +52,8 @@ class Changing(Opened):
             ray: The address of a Ray cluster to read the videos on.
 
         Example:
-            >>> Gallery("site").add("recordings/").tracks
-            212
+            >>> site.add("person.jpg", person="Ada").embedded
+            1
         """
         if person and self.store.exists:
             with self.store.reading() as db:
@@ -100,7 +100,15 @@ class Changing(Opened):
         return total
 
     def prune(self, paths: StrPath | Iterable[StrPath] | None = None) -> int:
-        """Remove the entries whose files are known to be gone, under these paths or anywhere."""
+        """Remove the entries whose files are known to be gone, and return their number.
+
+        Args:
+            paths: Files or folders. The default is anywhere.
+
+        Example:
+            >>> site.prune("recordings")
+            0
+        """
         with self.store.writing() as db:
             return pruning.prune(db, None if paths is None else several(paths))
 
@@ -108,8 +116,15 @@ class Changing(Opened):
         """Give every entry another model's vector. If interrupted, nothing has changed.
 
         The stored crops are embedded again, unless the model is a quick adaptation of this one.
+
+        Args:
+            model: The new model.
+
+        Example:
+            >>> site.move("compact")
+            35
         """
-        return moving.move(self.store, load(model, self.device))
+        return model_change.move(self.store, load(model, self.device))
 
     def forget(
         self,
@@ -132,8 +147,8 @@ class Changing(Opened):
             expected: The ids that `would_forget` gave. If any others would go, none does.
 
         Example:
-            >>> site.forget(["ada", "p7-3fa"])
-            14
+            >>> site.forget("p1-6b8")
+            4
         """
         request = forgetting.Request(several(person), several(source), ids, before)
         with self.store.writing() as db:
@@ -148,7 +163,18 @@ class Changing(Opened):
         ids: Sequence[str] | None = None,
         before: Moment | None = None,
     ) -> list[Entry]:
-        """The entries that `forget` would erase."""
+        """The entries that `forget` would erase.
+
+        Args:
+            person: Names or ids.
+            source: Files or folders.
+            ids: Entries' ids.
+            before: Entries that ended before this time.
+
+        Example:
+            >>> len(site.would_forget(source="recordings/hall"))
+            10
+        """
         request = forgetting.Request(several(person), several(source), ids, before)
         with self.store.reading() as db:
             request.check(db)
@@ -158,6 +184,13 @@ class Changing(Opened):
         """Keep entries only so long, or with None for ever. Every later change applies it.
 
         Returns the number of entries that were too old already.
+
+        Args:
+            period: A timedelta, a number of days, or text such as "12h" or "30d".
+
+        Example:
+            >>> site.retain("90000d")
+            0
         """
         self.create()
         with self.store.writing() as db:
@@ -165,6 +198,14 @@ class Changing(Opened):
             return forgetting.expire(db)
 
     def would_expire(self, period: Duration) -> list[Entry]:
-        """The entries that `retain` would erase at once."""
+        """The entries that `retain` would erase at once.
+
+        Args:
+            period: A timedelta, a number of days, or text such as "12h" or "30d".
+
+        Example:
+            >>> site.would_expire("90000d")
+            []
+        """
         with self.store.reading() as db:
             return list(read_entries(db, forgetting.older_than(duration(period))).values())

@@ -93,7 +93,12 @@ class Opened:
         return name
 
     def info(self) -> dict[str, Any]:
-        """What it holds: counts, cameras, time span, sources, model and calibration."""
+        """What it holds: counts, cameras, time span, sources, model and calibration.
+
+        Example:
+            >>> site.info()["cameras"]
+            {'entrance': 16, 'hall': 10, 'yard': 9}
+        """
         with self.store.reading() as db:
             found = summarise(db)
         size = sum(path.stat().st_size for path in self.folder.rglob("*") if path.is_file())

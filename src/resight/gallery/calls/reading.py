@@ -36,15 +36,34 @@ class Reading(Opened):
         camera: Camera | Sequence[Camera] = None,
         where: Filter = Filter(),
     ) -> Matches:
-        """A list of the best matches for a picture, or for several pictures of one person.
+        """The best matches for a picture, or for several pictures of one person.
 
-        `camera` is the query's own. `where` limits the entries that are searched.
+        Args:
+            query: A path, a file's bytes, a PIL image or a uint8 RGB array, or several of those.
+            top: The number of matches.
+            camera: The query's own camera.
+            where: Only the entries that pass this filter.
+
+        Example:
+            >>> site.search("person.jpg")[0].linked
+            'p1-6b8'
         """
         self.store.require()
         return self.search_vector(self.embedder.embed_pooled(query, camera), top, where)
 
     def search_vector(self, vector: Array, top: int = 10, where: Filter = Filter()) -> Matches:
-        """`search` for a unit vector from this gallery's embedder."""
+        """`search` for a unit vector from this gallery's embedder.
+
+        Args:
+            vector: float32 [D].
+            top: The number of matches.
+            where: Only the entries that pass this filter.
+
+        Example:
+            >>> vector = site.embedder.embed("person.jpg")[0]
+            >>> len(site.search_vector(vector, top=3))
+            3
+        """
         with self.store.reading() as db:
             return self._searcher.search(db, vector, top, where, self._calibration(db))
 
@@ -58,6 +77,11 @@ class Reading(Opened):
             top: The number of people.
             each: The most matches of each.
             where: The entries to search.
+
+        Example:
+            >>> entry = site.person("p1-6b8").entries[0]
+            >>> len(site.inquire(entry.id).groups[0].matches)
+            3
         """
         id = query if isinstance(query, str) else query.id
         if isinstance(query, Query) and not self.entries(Filter(ids=[id])):
@@ -90,6 +114,16 @@ class Reading(Opened):
             return reel_of(db, self.folder, entry)
 
     def entries(self, where: Filter = Filter(), limit: int | None = None) -> list[Entry]:
+        """The pictures and tracks.
+
+        Args:
+            where: Only the entries that pass this filter.
+            limit: The most to return.
+
+        Example:
+            >>> site.entries(Filter(person="p1-6b8", cameras=["yard"]))[0].track
+            1
+        """
         with self.store.reading() as db:
             return list(read_entries(db, where.condition(), limit).values())
 
@@ -99,7 +133,16 @@ class Reading(Opened):
         return sorted(names, key=in_natural_order)
 
     def crops(self, ids: Iterable[str]) -> dict[str, list[bytes]]:
-        """The stored JPEG or PNG files of each entry, best first."""
+        """The stored JPEG or PNG files of each entry, best first.
+
+        Args:
+            ids: Entries' ids.
+
+        Example:
+            >>> entry = site.entries()[0]
+            >>> Path("crop.jpg").write_bytes(site.crops([entry.id])[entry.id][0]) > 0
+            True
+        """
         with self.store.reading() as db:
             names = dict(
                 db.rows(f"SELECT number, id FROM entries WHERE id IN {LISTED}", listed(ids))

@@ -11,9 +11,9 @@ import numpy as np
 from resight.base.types import Array
 from resight.data.pictures import encode
 from resight.gallery import identity, sources
-from resight.gallery.bar import cautious_threshold
 from resight.gallery.catalogue import LISTED, listed
-from resight.gallery.moving import pooled
+from resight.gallery.link_threshold import cautious_threshold
+from resight.gallery.model_change import pooled
 from resight.gallery.sources import Source
 from resight.gallery.store import NewEntry, Session, to_blobs
 from resight.video.agreement import BRIEF, Agreement, agreement, best_fits

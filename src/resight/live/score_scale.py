@@ -7,7 +7,7 @@ import numpy as np
 
 from resight.base.types import Array
 from resight.metrics.neighbours import unit
-from resight.video.mending import Likeness
+from resight.video.track_repair import Likeness
 
 View = tuple[str | None, Array]
 """A camera, and a unit vector from it."""

@@ -10,7 +10,7 @@ from resight.gallery.catalogue import LISTED, listed
 from resight.gallery.sightings import Sightings
 from resight.gallery.store import Session
 from resight.metrics.neighbours import pair_similarity
-from resight.video import mending
+from resight.video import track_repair
 
 SEAMLESS = 1.5
 """Seconds. A path gives a clip's start only roughly, so clips this close count as touching."""
@@ -18,7 +18,7 @@ SEAMLESS = 1.5
 
 def continuations(db: Session, seen: Sightings, together: Array) -> list[tuple[int, int]]:
     """Pairs of entries, surest first, of which at least one is new."""
-    likeness, vectors = mending.Likeness(), db.vectors.table
+    likeness, vectors = track_repair.Likeness(), db.vectors.table
     strangers = pair_similarity(vectors, *seen.numbers[together[:500]].T)
     likeness.learn_scores(strangers, seen.steadiness[np.isfinite(seen.steadiness)][:500])
     by_source, scored = np.argsort(seen.sources, kind="stable"), []
@@ -29,12 +29,12 @@ def continuations(db: Session, seen: Sightings, together: Array) -> list[tuple[i
 
     for earlier, seconds, later, pause in _touching(db, np.unique(sources)):
         ending, starting = rows_of(earlier), rows_of(later)
-        for a in ending[seen.end[ending] > seconds - mending.LONGEST_GAP]:
-            for b in starting[seen.start[starting] < mending.LONGEST_GAP]:
+        for a in ending[seen.end[ending] > seconds - track_repair.LONGEST_GAP]:
+            for b in starting[seen.start[starting] < track_repair.LONGEST_GAP]:
                 first, second = seen.numbers[[a, b]].tolist()
                 gap = seconds - seen.end[a] + pause + seen.start[b]
                 alike = likeness(vectors[first], vectors[second])
-                score = mending.evidence(db.trail(first), db.trail(second), gap, alike)
+                score = track_repair.evidence(db.trail(first), db.trail(second), gap, alike)
                 if score > 0:
                     scored.append((score, first, second, not seen.linked[[a, b]].all()))
     pairs, left, entered = [], set(), set()
@@ -57,7 +57,7 @@ def _touching(db: Session, sources: Array) -> list[tuple[int, float, int, float]
         timeline = timelines[camera or os.path.dirname(path)]
         if timeline:
             earlier, length, end = timeline[-1]
-            if -SEAMLESS <= time - end <= mending.LONGEST_GAP:
+            if -SEAMLESS <= time - end <= track_repair.LONGEST_GAP:
                 found.append(
                     (earlier, length, number, 0.1 if time - end < SEAMLESS else time - end)
                 )
