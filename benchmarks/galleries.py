@@ -16,8 +16,9 @@ from resight.gallery.store import NewEntry
 SHOTS, QUERIES = 20, 100
 
 
-def add(site, paths):
-    return seconds(lambda: resight.Gallery(site).add(paths))
+def add(site, paths, tracks=None):
+    gallery, settings = resight.Gallery(site), resight.VideoSettings(tracks=tracks)
+    return seconds(lambda: gallery.add(paths, video=settings))
 
 
 def index(folder, large):

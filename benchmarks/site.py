@@ -7,6 +7,7 @@ from PIL import Image
 
 import resight
 from benchmarks.embedding import pictures
+from benchmarks.galleries import add
 from benchmarks.harness import apart, call, command, people_vectors, report, seconds
 from resight.data.generated import draw_person, make_person
 from resight.gallery.store import NewEntry
@@ -39,11 +40,6 @@ def adapt(folder, large):
     command(f"one round, {what}", "adapt", data, "--rounds", 1, "--out", folder / "full")
 
 
-def add_video(site, video, tracks):
-    gallery, settings = resight.Gallery(site), resight.VideoSettings(tracks=tracks)
-    return seconds(lambda: gallery.add(video, video=settings))
-
-
 def video(folder, large):
     """Six people in view at a time, each for 200 frames."""
     import av
@@ -61,7 +57,7 @@ def video(folder, large):
             container.mux(stream.encode(av.VideoFrame.from_image(image)))
         container.mux(stream.encode())
     (folder / "t.txt").write_text("".join(rows))
-    took, memory = apart(add_video, folder / "api", folder / "v.mp4", folder / "t.txt")
+    took, memory = apart(add, folder / "api", folder / "v.mp4", folder / "t.txt")
     report(f"`Gallery.add`, a video of {frames:,} frames", f"{frames / took:.0f} frames/s", memory)
     options = "--tracks", folder / "t.txt", "--gallery", folder / "site"
     command(

@@ -145,7 +145,7 @@ def test_the_hubs_detr_stands_in_and_agrees_with_transformers(tmp_path, python):
     assert "Cannot fetch yolox_nano.onnx" in done.stderr and f"Using {detr.NAME}" in done.stderr
 
     import torch
-    from transformers import DetrForObjectDetection
+    from transformers import DetrForObjectDetection, DetrImageProcessor
 
     pixels = np.asarray(picture.resize((672, 384), Image.Resampling.BILINEAR))
     network = DetrForObjectDetection.from_pretrained(detr.NAME, revision=weights.parent.name)
@@ -157,6 +157,11 @@ def test_the_hubs_detr_stands_in_and_agrees_with_transformers(tmp_path, python):
     found = np.array(eval(done.stdout))
     assert len(expected) >= 2
     assert boxes.overlap(expected[:, None], found).max(axis=1).min() > 0.85
+
+    network.save_pretrained(tmp_path / "own")
+    DetrImageProcessor(size={"height": 384, "width": 672}).save_pretrained(tmp_path / "own")
+    from_folder = np.array(resight.detect_people(picture, tmp_path / "own"))
+    assert boxes.overlap(expected[:, None], from_folder).max(axis=1).min() > 0.85
 
 
 def centred(box):

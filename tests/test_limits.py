@@ -1,9 +1,7 @@
 """Input past a stated limit gets one message, in little memory."""
 
 import json
-import struct
 import sys
-import zlib
 
 import numpy as np
 import pytest
@@ -29,22 +27,9 @@ for command in json.loads(sys.argv[1]):
 """
 
 
-def png(width, height):
-    """A black picture, in a small file."""
-
-    def chunk(content):
-        return (
-            struct.pack(">I", len(content) - 4) + content + struct.pack(">I", zlib.crc32(content))
-        )
-
-    header = b"IHDR" + struct.pack(">IIBBBBB", width, height, 1, 0, 0, 0, 0)
-    rows = b"IDAT" + zlib.compress(bytes((width // 8 + 1) * height))
-    return b"\x89PNG\r\n\x1a\n" + chunk(header) + chunk(rows) + chunk(b"IEND")
-
-
 def test_refusals_under_a_memory_cap(tmp_path, people, small_model, python):
-    (tmp_path / "large.png").write_bytes(png(12_000, 12_000))
-    (tmp_path / "huge.png").write_bytes(png(30_000, 30_000))
+    (tmp_path / "large.png").write_bytes(b"P5 12000 12000 255 ")
+    (tmp_path / "huge.png").write_bytes(b"P5 30000 30000 255 ")
     with safe_open(small_model / "model.safetensors", "numpy") as file:
         header = json.loads(file.metadata()["resight"])
     for name, change in (

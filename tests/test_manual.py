@@ -12,9 +12,8 @@ import timm
 import torch
 import trees
 import uvicorn
-from PIL import Image
 from safetensors.torch import save_file
-from scenes import abreast, clip, film
+from scenes import abreast, clip, draw, film
 
 import resight
 from resight.cli.main import COMMANDS, main
@@ -27,6 +26,31 @@ SHORTENED = {
     "train": f"{SMALL} --model.input.height 96 --model.input.width 32 --epochs 0.01 --no-evaluate",
     "reproduce": "--rows",
 }
+RESULTS = {
+    "adapt": r"(Wrote|Adapted) site|Wrote own",
+    "calibrate": r"Threshold: 0\.\d+\nFalse matches: [01]\.\d+%",
+    "compare": r"^0\.\d{4} ",
+    "convert": r"Wrote \w+\.safetensors: .*, [1-9]\d* dimensions",
+    "data": r"train +72 +12 +2",
+    "demo": r"12 people in 35 visits",
+    "embed": r"Wrote 204 embeddings",
+    "evaluate": r"mAP +[1-9]\d\.\d",
+    "explain": r"Wrote explain-grad-cam\.png",
+    "export": r"native model: mean (1\.0|0\.9[5-9])",
+    "forget": r"(Forgot|Would forget) \d+ entries",
+    "index": r"[1-9]\d* (embedded|moved|unchanged).* has [1-9]\d* entries",
+    "info": r"entries: +[1-9]|parameters: [1-9]",
+    "link": r"Linked \d+ tracks\. site has [1-9]\d* people",
+    "models": r"general +model +22\.9 +yes",
+    "people": r"p1-6b8 |Undid the latest name",
+    "report": r"[1-9]\d* people in [1-9]\d* visits",
+    "reproduce": r"\d\d\.\d+ / \d\d\.\d+ +not run",
+    "search": r"\n1 +(0\.[4-9]|1\.0)\d\d ",
+    "serve": r"Open http://127\.0\.0\.1:\d+/",
+    "train": r"Wrote runs/[\w-]+/model\.safetensors",
+    "watch": r'"event": "connected"(.|\n)*"event": "ended"',
+}
+"""What each command must print. The walkthroughs' test holds whole outputs to their pages."""
 
 
 def commands(page):
@@ -49,7 +73,7 @@ def stage(tmp_path_factory, people, small_model):
         (folder / name).symlink_to(people)
     for name, path in zip(("person", "a", "b"), sorted(people.glob("query/*"))):
         shutil.copy(path, folder / f"{name}.jpg")
-    Image.new("RGB", (800, 160)).save(folder / "photo.jpg")
+    draw(abreast([0]), 1, (800, 160)).save(folder / "photo.jpg")
     for crf, name in enumerate(("door", "hall"), 20):
         clip(folder / f"{name}.mp4", range(8), crf=crf)
     for person, name in enumerate(("door", "hall")):
@@ -110,7 +134,8 @@ def test_commands_run(page, stage, small_model, detector, tmp_path, monkeypatch,
             & {option for option in shortened if option.startswith("--") and option != "--rows"}
         ]
         main([*own, *shortened])
-        assert any(capsys.readouterr()), words
+        printed = "".join(capsys.readouterr())
+        assert re.search(RESULTS[words[0]], printed), (words, printed)
         for option, value in pairwise(words):
             if option in ("--out", "--html", "--csv", "--report", "--mot", "--gallery"):
                 assert Path(value).exists(), words

@@ -36,6 +36,25 @@ def test_every_variant_trains_saves_loads_and_is_scored(table, people, runs):
     assert ("ms_a_picture" in done.rows[0]) == table.startswith("sr")
 
 
+@pytest.mark.parametrize(
+    ("table", "row", "mirrored"), [("bcd-1", "BCD-Net", True), ("sr-2", "SR-ResNet-50", False)]
+)
+def test_a_rows_score_is_that_of_its_stored_model(table, row, mirrored, people, tmp_path):
+    done = resight.reproduce(table, people, tmp_path, size="tiny", epochs=1, rows=[row])
+    (model,), data = tmp_path.glob("*/model.safetensors"), resight.read_dataset(people)
+    embedder, precisions = resight.load(model, runtime="torch"), []
+    query, gallery = (
+        embedder.embed([s.path for s in own], flip=mirrored) for own in (data.query, data.gallery)
+    )
+    for asked, scores in zip(data.query, query @ gallery.T):
+        ranked = [data.gallery[n] for n in np.argsort(-scores)]
+        others = [s for s in ranked if (s.person, s.camera) != (asked.person, asked.camera)]
+        ranks = np.flatnonzero([s.person == asked.person for s in others]) + 1
+        precisions.append(np.mean(np.arange(1, len(ranks) + 1) / ranks))
+    (found,) = (each["mAP"] for each in done.rows if each["row"] == row)
+    assert found == pytest.approx(100 * np.mean(precisions), abs=0.5)
+
+
 def test_each_variant_gives_its_own_model(people, runs):
     for table in ("bcd-1", "bcd-2", "bcd-3", "bcd-4", "sr-6", "sr-8", "sr-10"):
         resight.reproduce(table, people, runs, size="tiny", epochs=1)

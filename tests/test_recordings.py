@@ -361,3 +361,18 @@ def test_track_files_beside_each_clip_or_in_a_folder(tmp_path, cli):
         Gallery(tmp_path / "g").add(
             tmp_path / "in", video=VideoSettings(tracks=tmp_path / "boxes/c.txt")
         )
+
+
+def test_a_small_cover_picture_in_the_first_stream_is_not_the_video(tmp_path):
+    with av.open(str(tmp_path / "a.mkv"), "w") as container:
+        streams = [container.add_stream(codec, 10) for codec in ("mjpeg", "libx264")]
+        streams[0].cctx.pix_fmt = "yuvj420p"
+        for stream, side in zip(streams, (16, 64)):
+            stream.cctx.width = stream.cctx.height = side
+        for stream, count in zip(streams, (1, 20)):
+            for _ in range(count):
+                picture = Image.new("RGB", (stream.cctx.width,) * 2)
+                container.mux(stream.encode(av.VideoFrame.from_image(picture)))
+            container.mux(stream.encode())
+    with Video(str(tmp_path / "a.mkv")) as video:
+        assert [frame.width for frame in video] == [64] * 20

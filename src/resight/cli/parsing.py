@@ -22,7 +22,10 @@ def run(command: Callable[..., Any], arguments: list[str]) -> None:
     arguments = _merge_repeats(command, arguments)
     if name == "watch":
         command, arguments = _without_addresses(command, arguments)
-    tyro.cli(command, prog=f"resight {name}", args=arguments, config=[tyro.conf.FlagCreatePairsOff])
+    config: list[Any] = [tyro.conf.FlagCreatePairsOff]
+    if not name.startswith("train"):  # only a recipe has settings that None turns off
+        config.append(tyro.conf.DisallowNone)
+    tyro.cli(command, prog=f"resight {name}", args=arguments, config=config)
 
 
 def _without_addresses(

@@ -88,7 +88,7 @@ def people(
     match words:
         case ():
             found = site.people(resight.Filter(None, in_camera, None, since, until))
-            if waiting := site.info()["unlinked_tracks"]:
+            if waiting := site.state().unlinked:
                 note(f"{waiting:,} tracks are not linked yet. Run resight link.")
         case ("undo",):
             kind = site.undo()

@@ -134,7 +134,7 @@ def _link(gallery: Gallery, chosen: Filter) -> None:
         )
     if gallery.store.is_writable:
         gallery.link_pending(everything=True)
-    elif waiting := gallery.info()["unlinked_tracks"]:
+    elif waiting := gallery.state().unlinked:
         note(f"{waiting:,} tracks are left out, since a read-only gallery cannot link them.")
 
 
