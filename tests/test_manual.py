@@ -38,7 +38,7 @@ RESULTS = {
     "explain": r"Wrote explain-grad-cam\.png",
     "export": r"native model: mean (1\.0|0\.9[5-9])",
     "forget": r"(Forgot|Would forget) \d+ entries",
-    "index": r"[1-9]\d* (embedded|moved|unchanged).* has [1-9]\d* entries",
+    "index": r"([1-9]\d* (embedded|moved|unchanged)|Nothing to do).* has [1-9]\d* entries",
     "info": r"entries: +[1-9]|parameters: [1-9]",
     "link": r"Linked \d+ tracks\. site has [1-9]\d* people",
     "models": r"general +model +22\.9 +yes",
