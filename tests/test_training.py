@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import numpy as np
@@ -190,6 +191,16 @@ def test_fine_tuning_and_distilling_inherit_terms(tmp_path, people, tiny):
     )
     pupil = resight.train(tiny("compact", epochs=0.1), people, tmp_path / "pupil", teacher=built_in)
     assert tuned.terms == pupil.terms == ("Research use only: trained on Market-1501.",)
+
+
+@pytest.mark.parametrize(("options", "rate"), [((), 7e-4), (("--lr", 3e-3), 3e-3)])
+def test_quick_fine_tunes_a_resnet_at_a_lower_rate(
+    tmp_path, people, small_model, cli, options, rate
+):
+    where = "--data", people, "--out", tmp_path, "--init", small_model
+    cli("train", "quick", *where, "--epochs", 0.1, "--no-evaluate", *options)
+    assert json.loads((tmp_path / "settings.json").read_text())["recipe"]["lr"] == rate
+    assert resight.recipe("quick", {"init": "a MobileNet"}).peak_lr == 3e-3
 
 
 def test_backbone_weights_from_a_file(tmp_path, people, tiny, small_model):

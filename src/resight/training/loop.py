@@ -81,7 +81,7 @@ def fit(
                 if curves:
                     for name, value in zip(step.names, means[-1]):
                         curves.add_scalar(f"loss/{name}", value, done)
-                    curves.add_scalar("lr", rate * recipe.lr, done)
+                    curves.add_scalar("lr", rate * recipe.peak_lr, done)
                 now = time.monotonic()
                 if (
                     run

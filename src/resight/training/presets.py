@@ -56,7 +56,7 @@ QUICK = Recipe(
     people=16,
     pictures=2,
     optimizer="adamw",
-    lr=3e-3,
+    lr=None,
     head_lr=2,
     weight_decay=0.05,
     schedule="cosine",
@@ -155,7 +155,7 @@ def resized_recipe(full: Recipe, size: Size) -> Recipe:
         return full
     tall = 16 * full.model.parts.count  # a row of the feature map for each part
     model = replace(full.model, dimensions=0)
-    small = replace(QUICK, model=model, losses=full.losses, seed=full.seed)
+    small = replace(QUICK, model=model, lr=QUICK.peak_lr, losses=full.losses, seed=full.seed)
     changes: dict[str, Any]
     if size == "tiny":
         changes = {"model.backbone": "test_resnet", "model.parts.dimensions": 32}

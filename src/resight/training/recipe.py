@@ -1,6 +1,7 @@
 """A recipe is everything that decides a trained model, apart from the data."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Annotated, Any, Literal
@@ -107,7 +108,8 @@ class Recipe:
     look_alikes: int = 0
     """How many of their ten nearest each person brings into a batch. It needs --losses.contrast."""
     optimizer: Literal["adam", "adamw", "sgd"] = "adam"
-    lr: float = 3.5e-4
+    lr: float | None = 3.5e-4
+    """None is `quick`'s choice: 3e-3, or 7e-4 when --init is a ResNet."""
     head_lr: float = 1.0
     """The rate of everything outside the backbone, as a multiple of --lr."""
     layer_decay: float = 1.0
@@ -134,7 +136,9 @@ class Recipe:
 
     def __post_init__(self) -> None:
         check_choices(self)
-        check_range(self, 0, 100_000, "epochs", "ide", "lr", "head_lr", "weight_decay", "warmup")
+        check_range(self, 0, 100_000, "epochs", "ide", "head_lr", "weight_decay", "warmup")
+        if self.lr is not None:
+            check_range(self, 0, 100_000, "lr")
         check_range(self, 1, 1024, "passes", "pictures")
         check_range(self, 2, 4096, "people")
         check_range(self, 0, 3, "frozen")
@@ -166,6 +170,14 @@ class Recipe:
             (self.block is None) == (self.model.attention.block != "custom"),
             "A recipe's `block` goes with model.attention.block = 'custom'. Set both, or neither.",
         )
+
+    @property
+    def peak_lr(self) -> float:
+        """`lr`, or the rate that None stands for."""
+        if self.lr is not None:
+            return self.lr
+        tunes_a_resnet = self.init and re.search("resnet|resnext", self.model.backbone)
+        return 7e-4 if tunes_a_resnet else 3e-3
 
     def changed(self, changes: dict[str, Any]) -> "Recipe":
         """A copy with some settings replaced: `recipe.changed({"model.parts.count": 4})`."""

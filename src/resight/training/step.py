@@ -32,11 +32,11 @@ def make_optimizer(
     shares = _rate_shares(objective.network.backbone, recipe.layer_decay)
     trained = [parameter for parameter in objective.parameters() if parameter.requires_grad]
     groups: list[dict[str, Any]] = [
-        {"params": [p for p in trained if shares.get(p) == share], "peak": recipe.lr * share}
+        {"params": [p for p in trained if shares.get(p) == share], "peak": recipe.peak_lr * share}
         for share in dict.fromkeys(shares[p] for p in trained if p in shares)
     ]
     if rest := [p for p in trained if p not in shares]:
-        groups.append({"params": rest, "peak": recipe.lr * recipe.head_lr})
+        groups.append({"params": rest, "peak": recipe.peak_lr * recipe.head_lr})
     on_gpu = device.type == "cuda"
     for group in groups:  # a CUDA graph reads the rate from the device
         group["lr"] = torch.tensor(group["peak"], device=device) if on_gpu else group["peak"]

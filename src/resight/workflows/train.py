@@ -52,6 +52,7 @@ def train(
     init = read_model(recipe.init).trainable("Fine-tuning") if recipe.init else None
     teacher = read_model(recipe.teacher).trainable("A teacher") if recipe.teacher else None
     recipe = replace(recipe, model=replace(init.spec if init else recipe.model, projection=False))
+    recipe = replace(recipe, lr=recipe.peak_lr)
     measure(recipe.model, recipe.block)  # refuses a network that cannot be built
     sources = [data] if isinstance(data, str | os.PathLike | Dataset) else data
     datasets = [read_dataset(source, folders) for source in sources]
