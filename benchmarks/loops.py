@@ -18,7 +18,7 @@ from resight.training.objective import Supervised
 from resight.training.sampler import identity_batches
 from resight.training.step import Step
 from resight.training.store import PictureStore
-from resight.training.tuning import tuned
+from resight.training.tuning import timed_kernels, tuned
 
 LONG_RUN = 10**6
 WORKERS = max(1, min(14, os.cpu_count() - 2))
@@ -69,7 +69,7 @@ class Job:
             multiprocessing_context="fork",
         )
         optimizer = torch.optim.Adam(model.to(self.device).parameters())
-        dtype, torch.backends.cudnn.benchmark = training_dtype(self.device), True
+        dtype = training_dtype(self.device)
         for batch in loader:
             images, targets = (batch[key].to(self.device) for key in ("images", "targets"))
             with torch.autocast(self.device.type, dtype, dtype != torch.float32):
@@ -79,6 +79,7 @@ class Job:
             optimizer.step()
             yield loss.detach().cpu()
 
+    @timed_kernels()
     def rate(self, losses):
         list(islice(losses, self.warm))[-1].cpu()
         started = time.perf_counter()

@@ -12,11 +12,11 @@ M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
 
 def tuned(device: torch.device) -> AbstractContextManager[None]:
-    return _timed_kernels() if device.type == "cuda" else _kept_memory()
+    return timed_kernels() if device.type == "cuda" else _kept_memory()
 
 
 @contextmanager
-def _timed_kernels() -> Iterator[None]:
+def timed_kernels() -> Iterator[None]:
     """Let cuDNN time its kernels for each shape."""
     before = torch.backends.cudnn.benchmark
     torch.backends.cudnn.benchmark = True
