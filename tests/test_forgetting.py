@@ -3,6 +3,7 @@
 import io
 import os
 import shutil
+import sqlite3
 import sys
 import time
 from dataclasses import replace
@@ -22,6 +23,19 @@ WALKS = [Walk(0, 0.1, 99, 10, 10), Walk(2, 0.1, 5, 200, 10), Walk(5, 7, 9, 320, 
 @pytest.fixture
 def site(tmp_path):
     return Gallery(tmp_path / "site")
+
+
+@pytest.fixture(autouse=True)
+def _sqlite_as_its_makers_build_it(monkeypatch):
+    """Debian's overwrites what is deleted without being asked."""
+    connect = sqlite3.connect
+
+    def leaving_traces(*arguments, **options):
+        connection = connect(*arguments, **options)
+        connection.execute("PRAGMA secure_delete = OFF")
+        return connection
+
+    monkeypatch.setattr(sqlite3, "connect", leaving_traces)
 
 
 def on_disk(gallery):
@@ -153,6 +167,14 @@ def test_someone_close_beside_the_forgotten_is_no_casualty(site, tmp_path):
         5: 30,
         6: 30,
     }
+
+
+def test_an_unnamed_source_leaves_no_trace_of_its_paths(site, crops):
+    site.add(crops)
+    marks = [path.name.encode() for path in (crops / "0014").iterdir()]
+    assert all(mark in on_disk(site) for mark in marks)
+    site.forget(source=crops / "0014")
+    assert not any(mark in on_disk(site) for mark in marks)
 
 
 def test_a_source_through_a_symbolic_link(site, crops, tmp_path):

@@ -58,6 +58,7 @@ def test_a_token_works_in_a_header_an_address_and_the_form(filmed, token):
         proxied = http.get("/api/gallery", headers={"authorization": "Basic dTpw"})
         assert proxied.status_code == 200
         assert token not in "".join(http.cookies.values())
+        assert [cookie.has_nonstandard_attr("HttpOnly") for cookie in http.cookies.jar] == [True]
 
 
 def test_a_browser_without_the_token_gets_a_form(filmed):

@@ -248,3 +248,16 @@ def test_the_example_for_roboflows_trackers(tmp_path, detector, monkeypatch, cap
     runpy.run_path(Path(__file__).parents[1] / "examples/with_trackers.py", run_name="__main__")
     assert [len(p.tracks) for p in Gallery(tmp_path / "site").people()] in ([2, 1], [1, 2])
     assert capsys.readouterr().out.count(" is p") == 3
+
+
+def test_two_whom_the_user_merged_do_not_share_an_id_in_one_frame(identifier, monkeypatch):
+    (a,) = last(play(identifier, row([0], 0, 4), 0, 4))
+    (b,) = last(play(identifier, row([1], 0, 4), 0, 4, camera="hall"))
+    assert a and b and a != b
+    identifier.pause("hall")
+    monkeypatch.setattr(roster.Roster, "save", lambda *_, **__: None)  # so the merge comes first
+    both = [(1, Walk(0, 0, 9, 20, 10)), (2, Walk(1, 5, 9, 320, 10))]
+    assert last(play(identifier, both, 4, 8)) == [a, b]
+    merged = Gallery(identifier.gallery.folder).merge(a, b).id
+    identifier._roster._check_at = 0
+    assert last(play(identifier, both, 8, 9)) == [merged, None]

@@ -6,7 +6,7 @@ import sys
 import time
 
 from resight.base import cache, progress
-from resight.cli.printing import table
+from resight.cli.printing import printable, table
 
 
 def test_tables_fit_the_terminal_and_keep_file_names_whole(monkeypatch, tmp_path):
@@ -21,6 +21,10 @@ def test_tables_fit_the_terminal_and_keep_file_names_whole(monkeypatch, tmp_path
         assert max(map(len, lines)) <= 80
         assert lines[-1].endswith("/a-long-folder/door/09.30.00.mp4")
     assert below[1].endswith("t" * 19)
+
+
+def test_a_name_cannot_control_the_terminal():
+    assert printable("Ada\x1b[2J\r\u202e\nBen") == "Ada\\x1b[2J\\r\\u202e\nBen"
 
 
 def test_a_note_is_logged_and_reaches_the_console_once(capsys, caplog, monkeypatch):

@@ -173,6 +173,14 @@ def test_someone_enrolled_from_photographs_is_found_on_later_days(site, add, tmp
     assert len({id_of(site, monday), site.person("Ada").id}) == 2
 
 
+def test_no_chain_of_links_keeps_a_stranger_for_longer_than_within(site, add):
+    tracks = [add(f"c{hour}", [0], f"2027-01-31T{hour}:00")[0] for hour in (10, 13, 16)]
+    site.link(within="4h")
+    assert len({id_of(site, track) for track in tracks}) == 2
+    site.link(within="7h")
+    assert len({id_of(site, track) for track in tracks}) == 1
+
+
 @pytest.mark.parametrize("said", ["named", "rejected"])
 @pytest.mark.parametrize("chain", ["linked", "confirmed"])
 def test_no_chain_joins_two_whom_the_user_told_apart(site, add, said, chain):

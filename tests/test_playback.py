@@ -142,6 +142,18 @@ def test_a_forgotten_person_is_not_offered_and_is_covered_beside_others(filmed):
     assert len(http.get(f"/api/pictures/{stays.id}@2/people").json()["people"]) == 2
 
 
+def test_a_forgotten_person_is_covered_just_before_and_after_their_track(tmp_path):
+    gallery, stays = Gallery(tmp_path / "site"), Walk(0, 0, 6, 10, 1)
+    film(tmp_path / "a.mp4", [stays, Walk(1, 1.5, 4.5, 210, 1)], 6)
+    track_file(tmp_path / "a.txt", [stays, Walk(1, 2, 4, 210, 1)], 6)  # as a detector cuts it short
+    gallery.add(tmp_path / "a.mp4")
+    gallery.link()
+    address = f"/api/entries/{track(gallery, 'a.mp4', 0).id}/video"
+    assert marks(frames_of(client(gallery).get(address))[17][1]) == {0, 2}
+    gallery.forget(track(gallery, "a.mp4", 2).linked)
+    assert [marks(pixels) for _, pixels in frames_of(client(gallery).get(address))] == [{0}] * 60
+
+
 def test_only_the_footage_that_was_indexed_is_served(tmp_path, crops):
     gallery, path, walks = Gallery(tmp_path / "site"), tmp_path / "a.ts", abreast([0])
     options = {"tune": "zerolatency", "threads": 1}

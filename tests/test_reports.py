@@ -88,6 +88,12 @@ def test_staff_and_stretches_of_time(day, cli):
     assert (empty.people, empty.stricter, empty.periods) == (0, 0, [])
 
 
+def test_a_visit_is_cut_at_both_ends_of_the_stretch(day):
+    done = resight.report(day / "site", since="2027-01-04T10:00:05", until="2027-01-04T10:00:07")
+    assert (done.visits, done.first[11:19], done.last[11:19]) == (1, "10:00:05", "10:00:08")
+    assert done.dwell[0].longest == pytest.approx(3, abs=0.1)  # the last second is included
+
+
 def test_the_other_thresholds_show_how_sure_the_count_is(day):
     site = Gallery(day / "site")
     vectors = site.knowledge().vectors

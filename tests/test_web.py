@@ -1,6 +1,7 @@
 """The HTTP API."""
 
 import io
+import os
 import shutil
 import threading
 import time
@@ -12,6 +13,7 @@ from scenes import abreast, draw, film
 
 import resight
 from resight import Filter, Gallery
+from resight.live import board
 from resight.web import held_pictures, slow_answers
 
 
@@ -255,6 +257,27 @@ def test_the_day_has_the_reports_figures_and_no_name_that_is_gone(filmed):
     assert "Ada" not in http.get("/api/report").text
 
 
+def test_a_slow_days_other_thresholds_are_counted_only_for_one_who_stays(filmed, monkeypatch):
+    monkeypatch.setattr(slow_answers, "QUICK", 0)
+    http, begun, prepare = client(filmed), [], slow_answers.Kept.prepare
+    monkeypatch.setattr(slow_answers.Kept, "prepare", lambda *a: begun.append(a) or prepare(*a))
+    first = http.get("/api/report").json()
+    assert first["as_of"] and first["report"]["looser"] is None and not begun
+    while (later := http.get("/api/report").json())["as_of"]:
+        time.sleep(0.01)
+    assert later["report"]["looser"] == resight.report(filmed).looser
+
+
+def test_a_camera_whose_watch_was_killed_has_stopped(filmed):
+    cameras = board.Board(filmed.folder, ["door"])
+    cameras.close()
+    (path,) = filmed.folder.glob("store/cameras/*.json")
+    path.write_text(path.read_text().replace("stopped", "connected"))  # as a kill leaves it
+    for silent, state in ((1, "connected"), (60, "stopped")):
+        os.utime(path, (0, time.time() - silent))
+        assert client(filmed).get("/api/live").json()[0]["status"]["state"] == state
+
+
 def test_slow_work_is_done_once_and_renewed_in_the_background(monkeypatch):
     monkeypatch.setattr(slow_answers, "QUICK", -1)
     monkeypatch.setattr(slow_answers, "REST", 0)
@@ -332,3 +355,11 @@ def test_what_is_no_video_is_refused_and_not_kept(filmed):
     too_large = http.post("/api/videos?name=a.mp4", headers={"content-length": "2000000001"})
     assert (too_large.status_code, "2,000 MB" in too_large.text) == (413, True)
     assert len(filmed) == 7 and not list(filmed.folder.glob("uploads/*"))
+
+
+def test_an_upload_leaves_the_gallery_room_to_write(filmed, monkeypatch):
+    usage = shutil.disk_usage(filmed.folder)._replace(free=200_000_500)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    refused = client(filmed).post("/api/videos?name=a.mp4", content=bytes(1000))
+    assert "only 200 MB free" in refused.json()["detail"]
+    assert not list(filmed.folder.glob("uploads/*"))

@@ -25,6 +25,10 @@ class Answer(Generic[T]):
     began: float
     seconds: float
 
+    @property
+    def is_slow(self) -> bool:
+        return self.seconds > QUICK
+
 
 class Kept(Generic[T]):
     def __init__(self) -> None:
@@ -38,7 +42,7 @@ class Kept(Generic[T]):
             last = self._answers.get(key)
             if last and last.generation == generation:
                 return last
-            if last and last.seconds > QUICK:
+            if last and last.is_slow:
                 if time.time() > last.began + REST * last.seconds:
                     self._start(key, generation, work)
                 return last

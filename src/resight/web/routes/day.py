@@ -64,8 +64,11 @@ def figures(site: Site, work: Reporting) -> Figures:
     # After a name or an erasure, figures from before it must not be shown.
     key = state.revision, *work.keywords.values()
     if not reports.has(key):
+        is_first = not reports.has((*key, "quick"))
         found = reports.get((*key, "quick"), state.generation, partial(work, quick=True))
-        if not reports.prepare(key, state.generation, work):
+        # Someone who leafs through long days would leave a heap of work behind.
+        can_wait = is_first and found.is_slow
+        if can_wait or not reports.prepare(key, state.generation, work):
             return Figures(found.value, datetime.fromtimestamp(found.began, UTC))
     found = reports.get(key, state.generation, work)
     is_old = found.generation != state.generation
