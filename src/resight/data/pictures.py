@@ -3,7 +3,7 @@
 import os
 import struct
 import warnings
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
@@ -217,3 +217,13 @@ def encode(image: Image.Image, most: tuple[int, int] = (512, 256)) -> bytes:
     stream = BytesIO()
     small.save(stream, "JPEG", quality=95, subsampling=0)
     return stream.getvalue()
+
+
+def normalised(
+    pixels: Array, mean: Sequence[float], std: Sequence[float], white: float = 1
+) -> Array:
+    """Bytes [N, H, W, 3] as float32 planes [N, 3, H, W]: from 0 to `white`, less mean, over std."""
+    planes = np.ascontiguousarray(pixels.transpose(0, 3, 1, 2), "f4") * np.float32(white / 255)
+    less, over = (np.array(each, "f4")[:, None, None] for each in (mean, std))
+    result: Array = (planes - less) / over
+    return result

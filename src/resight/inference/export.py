@@ -13,7 +13,7 @@ from resight.base.progress import note_skipped
 from resight.base.types import Array, StrPath
 from resight.data import generated
 from resight.data.own import list_files
-from resight.data.pictures import decode_files, resized
+from resight.data.pictures import decode_files, normalised, resized
 from resight.data.samples import camera_name
 from resight.inference.graph import CONTRACTS, Graph, InputForm
 from resight.inference.model_graphs import build_graph, with_int8
@@ -155,10 +155,10 @@ def _agreement(
 ) -> Array:
     """Feed the file by its stated contract, at two batch sizes, beside the traced graph."""
     settings, inputs = model.spec.input, pictures
-    if form != "bytes":
-        scaled = pictures / 255
-        scaled = (scaled - settings.mean) / settings.std if form == "normalised" else scaled
-        inputs = scaled.transpose(0, 3, 1, 2).astype(np.float32)
+    if form == "normalised":
+        inputs = normalised(pictures, settings.mean, settings.std)
+    elif form != "bytes":
+        inputs = normalised(pictures, mean=(0, 0, 0), std=(1, 1, 1))
     session = open_session(content)
     found = [session.run(None, {"images": batch})[0] for batch in (inputs[:1], inputs[1:])]
     traced = Graph(graph_of(model), model.weights).to_onnx(settings, "bytes")

@@ -11,6 +11,7 @@ import numpy as np
 from resight.base.errors import require, require_extra
 from resight.base.threads import cores
 from resight.base.types import Array
+from resight.data.pictures import normalised
 from resight.inference.engines import Engine
 from resight.inference.sessions import open_session
 from resight.metrics.neighbours import unit
@@ -40,12 +41,10 @@ class Opened:
 def foreign_engine(model: Foreign, one_thread: bool, exact: bool) -> Engine:
     opened = open_graph(model.runtime, model.graph, model.tensors, one_thread, exact)
     contract, batch = model.contract, opened.shape[0]
-    mean, std = (np.array(each, "f4")[:, None, None] for each in (contract.mean, contract.std))
 
     def run(pixels: Array) -> Array:
         ordered = pixels[..., ::-1] if contract.channels == "bgr" else pixels
-        planes = np.ascontiguousarray(ordered.transpose(0, 3, 1, 2), "f4")
-        planes = (planes * np.float32(contract.white / 255) - mean) / std
+        planes = normalised(ordered, contract.mean, contract.std, contract.white)
         inputs = planes.transpose(0, 2, 3, 1) if opened.channels_last else planes
         size = batch or len(pixels)
         # A graph with a fixed batch gets its last one filled up with repeats.

@@ -12,6 +12,7 @@ from onnx import NodeProto, helper
 
 from resight.base.threads import batched
 from resight.base.types import Array
+from resight.data.pictures import normalised
 from resight.inference.graph import Graph, attribute
 from resight.inference.sessions import open_session
 from resight.inference.tracing import INPUT
@@ -58,7 +59,8 @@ def measure_ranges(graph: Graph, settings: Preprocessing, pictures: Iterable[Arr
         name: (HEADROOM * np.mean(found, axis=0)).tolist() for name, found in extremes.items()
     }
     if INPUT in typical:
-        pixels = (np.array([[0], [1]]) - settings.mean) / settings.std
+        black_and_white = np.array([[[[0, 0, 0], [255, 255, 255]]]])
+        pixels = normalised(black_and_white, settings.mean, settings.std)
         typical[INPUT] = [float(pixels.min()), float(pixels.max())]
     return {name: (min(low, 0.0), max(high, 1e-6)) for name, (low, high) in typical.items()}
 

@@ -26,7 +26,7 @@ class Seen:
     pixels: Array
     """[N, H, W, 3]"""
     cams: Array
-    """Grad-CAM, [N, parts, h, w]."""
+    """Grad-CAM of the first pictures, [shown, parts, h, w]."""
     explained: str
     """What the gradients are of."""
     maps: Array
@@ -41,9 +41,14 @@ class Seen:
     """A unit vector for each part or stripe, [N, K, D]."""
 
 
-def look(model: Trained, pictures: Sequence[Picture], cameras: Sequence[str | None]) -> Seen:
+def look(
+    model: Trained, pictures: Sequence[Picture], cameras: Sequence[str | None], shown: int = 8
+) -> Seen:
     """Two pictures are explained by their similarity. Others are explained by the classifiers,
-    or, without those, by their similarity to their mirror images."""
+    or, without those, by their similarity to their mirror images.
+
+    Only the first `shown` get a Grad-CAM. The others count in the votes, rows and gates.
+    """
     pixels = np.stack([resized(picture, model.spec.input.size) for picture in pictures])
     known = [
         name if (name := camera_name(each)) in model.camera_weights else None for each in cameras
@@ -59,10 +64,11 @@ def look(model: Trained, pictures: Sequence[Picture], cameras: Sequence[str | No
         likeliest = torch.einsum("nkd,kjd->nj", parts, weight).argmax(dim=1)
         explained, directions = "the likeliest identity", weight[:, likeliest].transpose(0, 1)
     else:
-        mirrored = [_features(network, p[:, ::-1]).parts for network, p in zip(own, pixels)]
+        flipped = pixels[:shown, :, ::-1]
+        mirrored = [_features(network, p).parts for network, p in zip(own, flipped)]
         explained, directions = "similarity to the mirror image", torch.cat(mirrored).detach()
     striped = model.spec.head == "stripes"
-    cams = torch.cat([grad_cam(*each, striped) for each in zip(features, directions)])
+    cams = torch.cat([grad_cam(*each, striped) for each in zip(features[:shown], directions)])
 
     with torch.no_grad():
         maps = torch.cat([each.maps for each in features])

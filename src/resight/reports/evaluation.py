@@ -17,7 +17,9 @@ from resight.spec.model import Model, Trained
 if TYPE_CHECKING:
     from resight.metrics.rerank import Rerank
 
-QUERIES, MATCHES, PICTURES = 10, 10, 48
+QUERIES, MATCHES, HEAT_MAPS = 10, 10, 4
+PICTURES, PICTURES_FOR_PARTS = 12, 48
+"""How many the figures rest on. The t-SNE of a model with parts takes more."""
 
 
 class Shown(NamedTuple):
@@ -45,9 +47,10 @@ def write_report(
     if isinstance(model, Trained) and model.spec.attention.block != "custom" and find_spec("timm"):
         from resight.reports.attention_maps import look
 
-        samples = [dataset.query[row] for row in _spread(range(len(ranks)), PICTURES)]
-        seen = look(model, [s.path for s in samples], [s.camera for s in samples])
-        plots |= {figures.TITLES[name]: png for name, png in figures.draw_all(seen, 4).items()}
+        count = PICTURES_FOR_PARTS if model.spec.head == "parts" else PICTURES
+        samples = [dataset.query[row] for row in _spread(range(len(ranks)), count)]
+        seen = look(model, [s.path for s in samples], [s.camera for s in samples], HEAT_MAPS)
+        plots |= {figures.TITLES[name]: png for name, png in figures.draw_all(seen).items()}
     return write_page(out, "evaluation.html", shown=shown, examples=examples, figures=plots)
 
 

@@ -26,9 +26,9 @@ TITLES = {
 LEAST_FOR_TSNE = 3
 
 
-def draw_all(seen: "Seen", most_pictures: int = 8) -> dict[str, bytes]:
+def draw_all(seen: "Seen") -> dict[str, bytes]:
     """Every figure that suits the model and the number of pictures, by its key in TITLES."""
-    pixels, parts = seen.pixels[:most_pictures], range(1, len(seen.votes) + 1)
+    pixels, parts = seen.pixels[: len(seen.cams)], range(1, len(seen.votes) + 1)
     channels = _favourite_channels(seen)
     headings = [f"part {k}" for k in parts] if seen.cams.shape[1] > 1 else ["whole"]
     drawn = {

@@ -92,11 +92,11 @@ def reproduce(
         return _line(layout, row, recipe, dataset, [each for each in results if each])
 
     cells = list(product(datasets, layout.rows))
-    ran = {
-        n: line_of(*cell, True) for n, cell in enumerate(cells) if cell[1].name.lower() in wanted
-    }
-    # The others are read last, since another process may have been running them.
-    lines = [ran.get(n) or line_of(*cell, False) for n, cell in enumerate(cells)]
+    for dataset, row in cells:
+        if row.name.lower() in wanted:
+            line_of(dataset, row, run_now=True)
+    # All are read last, since another process may have been running the others.
+    lines = [line_of(dataset, row, run_now=False) for dataset, row in cells]
     if table.startswith("bcd"):
         costs = ("gmacs", "paper_gmacs", "ms_a_picture")
         lines = [{key: value for key, value in line.items() if key not in costs} for line in lines]
