@@ -446,7 +446,7 @@ def test_mot_sequences_keep_their_people_apart_and_count_once(tmp_path, tiny, ca
         f"MOT17-{name}/{track}": [1, 3, 5, 7, 9, 11] for name in ("02", "04") for track in BOXES
     }
     capsys.readouterr()
-    resight.train(tiny(), root, tmp_path / "run", epochs=0)
+    resight.train(tiny(), root, tmp_path / "run", epochs=0.2)
     said = capsys.readouterr().err
     assert "Training on 72 pictures of 12 people" in said and "Cutting" not in said
 

@@ -27,6 +27,14 @@ def test_a_name_cannot_control_the_terminal():
     assert printable("Ada\x1b[2J\r\u202e\nBen") == "Ada\\x1b[2J\\r\\u202e\nBen"
 
 
+def test_a_file_name_that_is_not_text_reaches_a_log_file(tmp_path, monkeypatch):
+    handler = logging.FileHandler(tmp_path / "log", encoding="utf-8")
+    monkeypatch.setattr(progress.logger, "handlers", [handler])
+    progress.note_skipped({"caf\udce9\x1b.jpg": "empty"})
+    handler.close()
+    assert "caf\\udce9\\x1b.jpg: empty" in (tmp_path / "log").read_text()
+
+
 def test_a_note_is_logged_and_reaches_the_console_once(capsys, caplog, monkeypatch):
     progress.note("100% of one")
     assert (capsys.readouterr().err, caplog.messages) == ("100% of one\n", ["100% of one"])

@@ -103,11 +103,11 @@ def test_a_folder_of_every_kind_with_bad_clips_among_them(tmp_path, detector, cl
     (folder / "dangling.mp4").symlink_to(tmp_path / "nowhere")
     (folder / "a.txt").write_text('"' + "x" * 200_000)
     (folder / "c.txt").write_text("1,0.5,0.1,0.2")
-    for name in ("a.idx", "b.idx", "notes.DOCX"):
+    for name in ("a.idx", "b.idx", "notes.DOCX", "of-no-clip.txt"):
         (folder / name).touch()
     done = cli("index", folder, "--gallery", tmp_path / "g", "--detector", detector)
     assert (done["embedded"], done["tracks"]) == (5, 5)
-    assert done["passed_over"] == {".txt": 2, ".idx": 2, ".docx": 1}
+    assert done["passed_over"] == {".txt": 1, ".idx": 2, ".docx": 1}
     assert sorted(Path(path).name for path in done["skipped"]) == [
         "dangling.mp4",
         "empty.mp4",

@@ -38,17 +38,22 @@ logger.setLevel(logger.level or logging.INFO)
 logger.addHandler(_StandardError())
 
 
-def note(message: str) -> None:
+def without_controls(text: str) -> str:
+    """Names of files and people can neither control a terminal nor fail to be written as UTF-8."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def note(message: str, level: int = logging.INFO) -> None:
     if is_lead():
-        logger.info(message)
+        logger.log(level, without_controls(message))
 
 
 def note_skipped(skipped: Mapping[str, str], most: int = 20) -> None:
     """Name the files that were left out, with the reason for each."""
-    if skipped and is_lead():
+    if skipped:
         lines = [f"  {path}: {why}" for path, why in islice(skipped.items(), most)]
         more = [f"  and {len(skipped) - most} more"] if len(skipped) > most else []
-        logger.warning("\n".join([f"Skipped {len(skipped)} file(s):", *lines, *more]))
+        note("\n".join([f"Skipped {len(skipped)} file(s):", *lines, *more]), logging.WARNING)
 
 
 def speed_text(speed: float, unit: str = "pictures") -> str:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from resight.base.files import from_here
 from resight.base.processes import is_lead
+from resight.base.progress import without_controls
 
 if TYPE_CHECKING:
     from resight.gallery.entries import Entry
@@ -26,8 +27,8 @@ def show(value: object, text: str, as_json: bool) -> None:
 
 def printable(text: str) -> str:
     """Names of files and people can neither control the terminal nor fail to print in it."""
-    text = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
-    return text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding)
+    encoding = sys.stdout.encoding
+    return without_controls(text).encode(encoding, "backslashreplace").decode(encoding)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
