@@ -1,16 +1,16 @@
-"""Lasting ids for a tracker's output: python own_tracker.py GALLERY CAMERA VIDEO MOT_FILE"""
+"""Lasting ids for a tracker's output: python own_tracker.py GALLERY CAMERA START VIDEO MOT_FILE"""
 
 import sys
-import time
+from datetime import datetime
 
 import av
 import numpy as np
 
 import resight
 
-gallery, camera, video, mot_file = sys.argv[1:]
+gallery, camera, start, video, mot_file = sys.argv[1:]
 rows = np.loadtxt(mot_file, delimiter=",")  # frame, track, left, top, width, height
-began, known = time.time(), {}
+began, known = datetime.fromisoformat(start).timestamp(), {}
 
 with resight.Identifier(gallery) as identifier, av.open(video) as container:
     for number, decoded in enumerate(container.decode(video=0), 1):

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -16,6 +17,7 @@ from scenes import Nodes, abreast, draw, film
 
 import resight
 from resight import Gallery, ResightError
+from resight.cli.main import main
 from resight.gallery import recipes
 from resight.video import boxes, detect
 from resight.video.detectors import detr
@@ -285,3 +287,16 @@ def test_a_transformers_detector_from_a_folder(tmp_path, crops, embedder, cli):
     assert found
     with pytest.raises(ResightError, match="Cannot load the detector"):
         resight.detect_people(photograph, str(crops))
+
+
+def test_a_frame_is_searched_with_the_gallerys_detector(tmp_path, detector, cli, capsys):
+    own = shutil.copy(detector, tmp_path / "own.onnx")
+    video, site = film(tmp_path / "a.mp4", abreast([0, 1]), 2), tmp_path / "site"
+    cli("index", video, "--gallery", site, "--detector", own)
+    draw(abreast([0, 1]), 1, (448, 160)).save(frame := tmp_path / "frame.png")
+    assert len(cli("search", frame, "--gallery", site, "--detect")) == 2
+    main(["search", str(frame), "--gallery", str(site)])
+    assert "whole frame. To search for someone in it, give --detect" in capsys.readouterr().err
+    assert cli("info", "--gallery", site)["entries"] == 2
+    own.unlink()
+    assert resight.Gallery(site).detector is None

@@ -104,6 +104,18 @@ def test_swapped_ids_poison_nobody(identifier):
     assert len(identifier.gallery.people()) == 2
 
 
+def test_someone_who_stands_behind_a_sign_keeps_their_id(identifier):
+    sign = draw([Walk(5, 0, 1, 0, 0, 0)], 0, (64, 128))  # a poster of someone else
+    walks = [Walk(0, 0, 4, 20, 70), Walk(0, 4, 8, 300), Walk(0, 8, 11, 300, 70)]
+    ids = []
+    for seconds in np.arange(0, 11, 0.2).round(1):
+        frame = draw(walks, seconds, SIZE)
+        frame.paste(sign, (300, 16))
+        boxes = [walk.box(seconds) for walk in walks if walk.start <= seconds < walk.end]
+        ids += identifier.update(np.asarray(frame), boxes, [1], time=NOON + seconds)
+    assert ids[-1] and set(ids[10:]) == {ids[-1]}
+
+
 def test_what_is_said_elsewhere_shows_up(identifier, tmp_path):
     other, tracks = Gallery(tmp_path / "site"), row([0, 1], 0, 30)
     a, b = last(play(identifier, tracks, 0, 3))

@@ -109,7 +109,7 @@ def search(
         together: The pictures show one person, and make one query.
         box: The person in the picture: left, top, right, bottom, in pixels.
         detect: Search for each person that the detector finds.
-        detector: The detector for --detect: a name, an ONNX file, or a transformers model.
+        detector: The detector for --detect, if not that of the gallery's latest video.
         in_camera: Only entries from these cameras.
         person: Only entries of this person.
         source: Only entries from this file or folder.

@@ -126,4 +126,6 @@ def report(
         f"{done.people:,} people in {done.visits:,} visits; {done.stricter:,} at a stricter "
         f"threshold and {done.looser:,} at a looser. Wrote {out}"
     )
+    if done.glimpses:
+        text += f"\nOnly the stricter count has the {done.glimpses:,} who were merely glimpsed."
     show(asdict(done), text, json)

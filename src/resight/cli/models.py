@@ -17,15 +17,22 @@ from resight.cli.sets import data_text
 SETS = "VIPeR", "CUHK01", "Market-1501", "MOT16-09"
 
 
-def info(subject: str | None = None, /, model: ModelPath = None, json: Json = False) -> None:
+def info(
+    subject: str | None = None,
+    /,
+    model: ModelPath = None,
+    gallery: str | None = None,
+    json: Json = False,
+) -> None:
     """Show what a gallery or a data set holds, or the settings and cost of a recipe or a model.
 
     Args:
         subject: A gallery, a data set, a recipe or a model. The default is the built-in model.
+        gallery: A gallery's folder, as the other commands take it.
     """
     from resight.spec.settings import flattened
 
-    found = resight.info(subject or resight.read_model(model))
+    found = resight.info(subject or gallery or resight.read_model(model))
     if "entries" in found:
         show(found, _gallery_text(found), json)
         return

@@ -78,6 +78,8 @@ def read_three_folders(root: Path) -> Dataset | None:
     name = _benchmark_name(root, train, query, gallery)
     if name == "VeRi-776":
         notes += size_notes(name, len(query + gallery), 1678 + 11_579, "test pictures")
+    if name == "Market-1501":
+        notes += size_notes(name, len(query), 3368, "queries")
     terms = research_only(name) if name else ()
     layout, strangers = name or "three folders", "0000" if name == "Market-1501" else None
     return Dataset(

@@ -10,6 +10,7 @@ from PIL import Image
 from resight.base.types import Array
 from resight.gallery.linking import CONTINUES
 from resight.live.matching import LONGEST_WAIT
+from resight.live.scenery import Scenery
 from resight.live.score_scale import Scale
 from resight.live.stays import CLEAR, Match, Scene, Stay, clarities
 from resight.video import boxes
@@ -35,6 +36,8 @@ class Wanted(NamedTuple):
     stay: Stay
     clarity: float
     crop: Image.Image
+    is_screened: bool
+    """Whether something that is always there stands in front of the person."""
 
 
 class View:
@@ -44,7 +47,7 @@ class View:
         self.open: dict[Hashable, Stay] = {}
         self.recent: list[Stay] = []
         """Closed stays that another may yet continue."""
-        self._step = 0.0
+        self._step, self._scenery = 0.0, Scenery(0, 0)
 
     @property
     def stays(self) -> list[Stay]:
@@ -56,6 +59,7 @@ class View:
         if scene is None or scene.size != size or frame.seconds - scene.began < scene.now - 1:
             self.close_all()
             self.scene = scene = Scene(self.camera, frame.seconds, size)
+            self._scenery = Scenery(*size)
         now = max(frame.seconds - scene.began, scene.now + (1e-3 if scene.frames else 0))
         # A tracker that looks once a second has lost nobody by doing so.
         self._step = min(now - scene.now, 1.5 * self._step + 0.25)
@@ -83,6 +87,7 @@ class View:
         assert self.scene is not None
         if not len(rows):
             return []
+        self._scenery.update(frame, rows)
         wide = boxes.from_centres(boxes.centres(rows), 1.2 * boxes.sides(rows))
         near = (boxes.shared_area(wide[:, None], wide) > 0).sum(axis=1) > 1
         clear, colours = clarities(rows, frame.width, frame.height), colours_of(frame, rows)
@@ -118,7 +123,9 @@ class View:
         for stay, row in urgent + routine[:ROUTINE_LOOKS]:
             if crop := frame.crop(rows[row]):
                 stay.looked, stay.met, stay.colours = self.scene.now, bool(near[row]), colours[row]
-                wanted.append(Wanted(stay, float(clear[row]), crop.reduce(-(-crop.height // 400))))
+                small = crop.reduce(-(-crop.height // 400))
+                is_screened = self._scenery.screens(frame, rows[row])
+                wanted.append(Wanted(stay, float(clear[row]), small, is_screened))
         return wanted
 
     def _stay_for(self, track: Hashable, box: Array, colours: Array) -> Stay:
@@ -140,11 +147,13 @@ class View:
 
     def take(self, wanted: Wanted, vector: Array, scale: Scale) -> None:
         """Add a look to its stay, unless it shows that the tracker has moved on to someone else."""
-        stay, clarity, crop = wanted
+        stay, clarity, crop, is_screened = wanted
         look = Look(stay.scene.now, (0.05 + clarity) ** 3 * crop.height**0.5, crop, vector)
         if min(stay.reference.clarity, clarity) >= CLEAR and self._is_someone_else(
             stay, vector, scale
         ):
+            if is_screened and stay.is_decided:  # it shows a sign or a post, and no other person
+                return
             stay.doubts.append(look)
             if look.seconds - stay.doubts[0].seconds >= SOON or len(stay.doubts) > 5:
                 self._begin_again(stay, clarity)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from resight.base.errors import option, require
+from resight.base.files import from_here
 from resight.base.progress import note
 from resight.base.types import Array
 from resight.video import boxes
@@ -112,8 +113,8 @@ def _followed(
     yield Progress(follower.finish(video.length, video.seconds), follower.settled)
     if follower.fixtures:
         note(
-            f"{video.path}: {follower.fixtures} track(s) of things that never move are left out. "
-            f"To keep them, give {option('keep_still', True)}."
+            f"{from_here(video.path)}: {follower.fixtures} track(s) of things that never move "
+            f"are left out. To keep them, give {option('keep_still', True)}."
         )
 
 

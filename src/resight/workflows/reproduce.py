@@ -103,6 +103,10 @@ def reproduce(
     mirrored = ", mirrored" if table.startswith("bcd") else ""
     length = resized_recipe(layout.rows[0].recipe, size).changed(changes).epochs
     method = f"Size: {size}. Epochs: {length:g}. Last epoch{mirrored}, no re-ranking."
+    method += "".join(
+        f"\n{each.layout}: {len(each.train):,} training pictures and {len(each.query):,} queries."
+        for each in datasets
+    )
     markdown = _markdown(layout.title, method, lines)
     if processes.is_lead():
         files.write(folder / f"{table}.md", markdown)
@@ -135,7 +139,7 @@ class _Job:
             return dict(json.loads(file.read_text()))
         if not run_now:
             return None
-        note(f"{self.row.name}, seed {recipe.seed}, on {self.dataset.layout}")
+        note(f"{self.row.name}, seed {recipe.seed}, in {run}")
         model = train(recipe, self.dataset, run, device=self.device)
         # Tracing a tiny model for ONNX Runtime takes longer than scoring it.
         embedder = load(model, self.device, runtime="torch" if self.size == "tiny" else "auto")

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from resight.base.errors import require
+from resight.base import errors
+from resight.base.errors import option, require
 from resight.base.progress import note
 from resight.base.types import StrPath
 from resight.data.own import list_files
-from resight.data.pictures import Picture, crop
+from resight.data.pictures import Picture, crop, open_picture
 from resight.data.tables import to_csv
 from resight.gallery.entries import Entry, Filter
 from resight.gallery.gallery import Gallery
@@ -84,7 +85,7 @@ def search_files(
         where: Only the entries that pass this filter.
         together: The pictures show one person, and make one query.
         box: The person in each picture: left, top, right, bottom.
-        detector: Search for each person whom this detector finds. True is the default one.
+        detector: Search for each person whom this detector finds. True is the gallery's own.
 
     Example:
         >>> search_files(site, "person.jpg")[0].matches[0].linked
@@ -100,10 +101,13 @@ def search_files(
     if detector:
         from resight.video.detect import detect_people
 
-        name = None if detector is True else detector
+        name = gallery.detector if detector is True else detector
         queries = [(p, b) for p in found for b in detect_people(p, name, device=gallery.device)]
         for path in set(found) - {path for path, _ in queries}:
             note(f"Nobody was detected in {path}.")
+    elif not box and _is_whole_frame(found[0]):
+        ways = f"{'--detect' if errors.on_command_line else 'detector=True'} or {option('box')}"
+        note(f"{found[0]} looks like a whole frame. To search for someone in it, give {ways}.")
     pictures: list[Picture] = [path if own is None else crop(path, own) for path, own in queries]
     embedder = gallery.embedder
     site_wide = embedder.is_site_wide(camera)
@@ -114,6 +118,11 @@ def search_files(
         Result(path, [picture], own, gallery.search_vector(vector, top, where), site_wide)
         for (path, own), picture, vector in zip(queries, pictures, embedder.embed(pictures, camera))
     ]
+
+
+def _is_whole_frame(path: str) -> bool:
+    width, height = open_picture(path).size
+    return width > max(1.2 * height, 400)
 
 
 def results_csv(results: Sequence[Result]) -> str:

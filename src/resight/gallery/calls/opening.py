@@ -85,12 +85,13 @@ class Opened:
 
     @property
     def detector(self) -> str | None:
-        """The one that the latest video was indexed with, if any."""
+        """The one that the latest video was indexed with, if any, unless its file is gone."""
         query = """SELECT json_extract(recipe, '$.file') FROM sources WHERE head NOT NULL
                    AND json_extract(recipe, '$.way') = 'detector' ORDER BY number DESC"""
         with self.store.reading() as db:
             name: str | None = db.value(query)
-        return name
+        is_gone = name and os.path.isabs(name) and not os.path.exists(name)
+        return None if is_gone else name
 
     def info(self) -> dict[str, Any]:
         """What it holds: counts, cameras, time span, sources, model and calibration.

@@ -31,7 +31,7 @@ export const personCard = (person, corner) => h("li.card", { key: person.id, "da
 
 /** A crop that leads to its video. @param {Entry} entry @param {Child} [title] @param {Child} [more] */
 export const entryCard = (entry, title, more) => h("li.card", { key: entry.id, "data-id": entry.id },
-  h("a", { href: addressOf("entry", entry.id), class: entry.track !== null && "plays" },
+  h("a", { href: addressOf("entry", entry.id), class: entry.track !== null && !entry.path.startsWith("live:") && "plays" },
     crop(entry.id),
     title,
     h("span.muted", null, where(entry)),

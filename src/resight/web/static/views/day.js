@@ -52,7 +52,7 @@ function sections(report) {
     : `${report.looser.toLocaleString()} with a looser threshold, ${report.stricter.toLocaleString()} with a stricter`;
   return [
     h("dl.figures", null,
-      figure("People", report.people, range),
+      figure("People", report.people, [range, report.glimpses > 0 && `. ${report.glimpses.toLocaleString()} more only glimpsed`]),
       figure("Visits", report.visits, report.untimed_visits > 0 && `${report.untimed_visits.toLocaleString()} without a known time`),
       figure("Came back", returns.length, report.left_out > 0 && `${count(report.left_out, "named person is", "named people are")} left out`)),
     report.periods.length > 0 && panel("When they came", overTime(report)),
