@@ -118,11 +118,11 @@ def test_a_run_says_what_it_repeats_and_replaces_and_a_score_what_it_learnt(
     tmp_path, tiny, people, capsys
 ):
     first = tmp_path / "first"
-    resight.train(tiny(), people, first, epochs=0)
+    resight.train(tiny(), people, first, epochs=0.2)
     assert "repeat" not in capsys.readouterr().err
     sizes = dict(ada=1, ben=1, cy=3, dee=4, eve=9)
     shop = tree(tmp_path / "shop", *(f"train/{b}/{n}.jpg" for b in sizes for n in range(sizes[b])))
-    resight.train(tiny(), shop, tmp_path / "second", init=str(first), pictures=4, epochs=0)
+    resight.train(tiny(), shop, tmp_path / "second", init=str(first), pictures=4, epochs=1)
     said = capsys.readouterr().err
     assert "3 of 5 people have fewer than 4 pictures (2 have one), so batches repeat" in said
     assert "identity classifier of 12 people is replaced by one of 5 people" in said
