@@ -12,8 +12,7 @@ from resight.cli.printing import show
 from resight.data.checks import scoring_obstacle
 from resight.spec.modelfile import FILE_NAME
 from resight.training.presets import recipe as find_recipe
-from resight.training.recipe import Recipe
-from resight.training.store import MEMORY
+from resight.training.recipe import MEMORY, Recipe
 
 
 def train_with(name: str) -> Callable[..., None]:

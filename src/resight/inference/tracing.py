@@ -53,11 +53,11 @@ def portable(model: Model) -> Model:
     return model
 
 
-def cached(key: Sequence[object], make: Callable[[], bytes]) -> bytes:
-    """A graph that is made once for each key, and again when the code that makes it changes."""
+def cached(key: Sequence[object], make: Callable[[], bytes], suffix: str = ".onnx") -> bytes:
+    """A graph, or a fact about one, made once for each key, and again when the code that makes it changes."""
     package = Path(__file__).parents[1]
     code = sorted([*package.glob("models/*.py"), *package.glob("inference/*.py")])
-    path = cache_path("graphs", f"{digest([*key, *map(Path.read_bytes, code)])}.onnx")
+    path = cache_path("graphs", f"{digest([*key, *map(Path.read_bytes, code)])}{suffix}")
     if path.is_file():
         return path.read_bytes()
     graph = make()

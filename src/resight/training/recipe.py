@@ -12,6 +12,8 @@ from resight.base.errors import require
 from resight.spec.settings import ModelSpec, changed, check_choices, check_range
 
 MOST_IN_A_BATCH = 16_384
+MEMORY = 4.0
+"""Gigabytes of decoded pictures that a process keeps in main memory, by default."""
 
 
 @dataclass(frozen=True)

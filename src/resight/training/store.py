@@ -10,9 +10,7 @@ from resight.base.progress import progress
 from resight.base.threads import thread_map
 from resight.base.types import Array
 from resight.data.pictures import decode_files, resized
-
-MEMORY = 4.0
-"""Gigabytes of decoded pictures that a process keeps in main memory, by default."""
+from resight.training.recipe import MEMORY
 
 
 class PictureStore:

@@ -1,7 +1,9 @@
 """What a gallery or a data set holds, or what a recipe or a model is."""
 
+import json
 import os
 from dataclasses import asdict
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +15,7 @@ from resight.data.pictures import find_files
 from resight.data.provenance import training_sets
 from resight.data.sequences import find_sequences
 from resight.gallery.manifest import is_gallery
+from resight.inference.tracing import cached
 from resight.spec.finding import ModelSource, read_model
 from resight.spec.model import Foreign, Model, Trained
 from resight.spec.modelfile import FILE_NAME
@@ -107,12 +110,17 @@ def _model_info(model: Model) -> dict[str, Any]:
 
 
 def _cost(spec: ModelSpec, block: Any) -> dict[str, Any]:
-    """Counting takes PyTorch."""
+    """Counting takes PyTorch, which takes seconds to import."""
     if not find_spec("timm"):
         return {"parameters": None, "macs": None}
-    from resight.models.network import measure
 
-    return measure(spec, block)
+    def count() -> bytes:
+        from resight.models.network import measure
+
+        return json.dumps(measure(spec, block)).encode()
+
+    key = ["cost", asdict(spec), version("timm")]
+    return dict(json.loads(count() if block else cached(key, count, ".json")))
 
 
 def _is_dataset(subject: StrPath) -> bool:

@@ -24,8 +24,8 @@ from resight.spec.finding import read_model
 from resight.spec.model import Trained
 from resight.spec.modelfile import FILE_NAME
 from resight.training import checkpoint, presets, runs
-from resight.training.recipe import Recipe, as_json
-from resight.training.store import MEMORY, PictureStore
+from resight.training.recipe import MEMORY, Recipe, as_json
+from resight.training.store import PictureStore
 from resight.training.supervised import Labels, fitted_batch, train_network
 from resight.workflows.datasets import read_dataset
 from resight.workflows.starting import say_start
