@@ -54,7 +54,7 @@ def portable(model: Model) -> Model:
 
 
 def cached(key: Sequence[object], make: Callable[[], bytes], suffix: str = ".onnx") -> bytes:
-    """A graph, or a fact about one, made once for each key, and again when the code that makes it changes."""
+    """Bytes that are made once for each key, and again when the code that makes them changes."""
     package = Path(__file__).parents[1]
     code = sorted([*package.glob("models/*.py"), *package.glob("inference/*.py")])
     path = cache_path("graphs", f"{digest([*key, *map(Path.read_bytes, code)])}{suffix}")
