@@ -116,7 +116,18 @@ def _weight_gradient(maps: Tensor, weight: Tensor, gradient: Tensor, stride: int
     for first in range(0, size, WIDEST):
         width, left = min(WIDEST, size - first), half - first
         needed = (gradient.shape[3] - 1) * stride + width
-        seen = F.pad(maps, (left, needed - left - maps.shape[3]))
+        seen = _columns(maps, left, needed)
         shape = channels, 1, size, width
         strips.append(conv2d_weight(seen, shape, gradient, stride, (half, 0), groups=channels))
     return torch.cat(strips, dim=3)
+
+
+def _columns(maps: Tensor, left: int, count: int) -> Tensor:
+    """`count` columns of the maps moved right by `left`. F.pad would first clear them all."""
+    moved = torch.empty(
+        (*maps.shape[:3], count), dtype=maps.dtype, memory_format=torch.channels_last
+    )
+    first, end = max(left, 0), min(count, left + maps.shape[3])
+    moved[..., :first], moved[..., end:] = 0, 0
+    moved[..., first:end] = maps[..., first - left : end - left]
+    return moved
