@@ -11,8 +11,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import resight
 from resight import ResightError
 from resight.base import files
+from resight.models.network import load_network
 from resight.training import loop, supervised
 from resight.training.augment import DRAWS, augment
+from resight.training.presets import resized_recipe
 from resight.training.recipe import Augment, Losses
 from resight.training.sampler import identity_batches
 from resight.training.step import Step
@@ -254,3 +256,17 @@ def test_our_own_recipes_train(tmp_path, people, name):
     small = {"model.backbone": "test_resnet", "model.parts.dimensions": 32, "weights": "random"}
     model = resight.train(resight.recipe(name, small), people, tmp_path, epochs=0.5)
     assert [key for key in model.weights if "balance" in key] == ["backbone.layer2.0.se.balance"]
+
+
+def test_a_quick_runs_sr_blocks_start_even_and_then_learn(tiny, people, tmp_path):
+    assert resized_recipe(resight.recipe("sr-resnet50"), "quick").even_masks
+
+    def masks(epochs):
+        recipe = tiny("sr-resnet50", even_masks=True, epochs=epochs)
+        network = load_network(resight.train(recipe, people, tmp_path / str(epochs)))
+        block = next(each for each in network.modules() if isinstance(each, resight.SRBlock))
+        maps = 1 + torch.rand(2, block.fuse[0].out_features, 4, 2)
+        return (block(maps) / maps).detach()
+
+    assert masks(0).numpy() == pytest.approx(0.5)
+    assert masks(1).std() > 1e-3

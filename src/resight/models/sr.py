@@ -72,6 +72,10 @@ class SRBlock(nn.Module):
         self.fuse = composite(channels * (1 + doubled), channels, settings.order)
         self.mask = squeeze_excite(channels, settings, last=True)
 
+    def start_even(self) -> None:
+        """Make the mask one half everywhere, so that it varies only as far as training asks."""
+        nn.init.zeros_(self.mask.get_parameter("1.1.weight"))  # the last BatchNorm's
+
     def fusion_weights(self) -> Tensor:
         """Section 3.3: p and q, as two rows."""
         if self.settings.weighting == "softmax":

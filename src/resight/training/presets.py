@@ -62,6 +62,7 @@ QUICK = Recipe(
     schedule="cosine",
     warmup=100,
     frozen=1,
+    even_masks=True,
     augment=Augment(shift=(0.03, 0.06), erase=0.4),
     losses=Losses(cosine_scale=20),
 )
@@ -169,7 +170,7 @@ def resized_recipe(full: Recipe, size: Size) -> Recipe:
     if size == "tiny":
         changes = {"model.backbone": "test_resnet", "model.parts.dimensions": 32}
         changes |= {"model.input": Preprocessing(max(96, tall), 32), "weights": "random"}
-        changes |= {"frozen": 0, "lr": 1e-2, "head_lr": 1, "epochs": 2}
+        changes |= {"frozen": 0, "even_masks": False, "lr": 1e-2, "head_lr": 1, "epochs": 2}
         return small.changed(changes | {"people": 8, "pictures": 4, "augment.erase": 0.25})
     # With hundreds of people, a linear classifier on parts stays at chance in a short run.
     changes = {"losses.cosine_scale": QUICK.losses.cosine_scale, "model.parts.dimensions": 128}

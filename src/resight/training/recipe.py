@@ -126,6 +126,8 @@ class Recipe:
     """Steps from a tenth of the rate, at most a tenth of the run. An IDE start takes them over."""
     frozen: int = 0
     """How many early stages, with the stem, keep their pretrained weights."""
+    even_masks: bool = False
+    """New SR blocks start with a constant mask. A short run cannot recover from random ones."""
     blend: float = 0.0
     """After training, move the backbone this share of the way back to its starting weights."""
     augment: Augment = Augment()

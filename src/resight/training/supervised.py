@@ -16,6 +16,7 @@ from resight.base.progress import note
 from resight.base.types import Array
 from resight.models.backbone import freeze, inserted_parameters
 from resight.models.network import Network, load_network
+from resight.models.sr import SRBlock
 from resight.spec.finding import read_model
 from resight.spec.model import Trained, Weights
 from resight.spec.modelfile import FILE_NAME
@@ -95,6 +96,10 @@ def train_network(
         network.load(init.weights_for())
     elif trunk:
         network.load(trunk.weights, prefix="backbone.")
+    elif recipe.even_masks:
+        for block in network.modules():
+            if isinstance(block, SRBlock):
+                block.start_even()
     # Blocks that start at random have nothing to keep, or to go back to.
     untrained = set() if init or trunk else inserted_parameters(network.backbone)
     starting_weights = _pretrained(network, untrained) if recipe.blend else {}
