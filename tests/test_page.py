@@ -268,6 +268,16 @@ YELLOW_COLUMNS = """(video) => {
 }"""
 
 
+def test_a_still_that_comes_late_does_not_stop_the_video(filmed, server, tab):
+    ben = track(filmed, "door", 1)
+    page = tab(f"{server.address}#/entry/{ben.id}?at=1.000")
+    expect(page.locator(".outline")).to_have_count(3)
+    still = page.locator(".canvas img").element_handle()
+    button(page, "Play").click()
+    still.evaluate("image => image.dispatchEvent(new Event('load'))")
+    expect(page).to_have_url(re.compile(f"at={ben.end:.3f}"))
+
+
 def test_a_track_plays_and_a_paused_person_is_searched_for(filmed, server, tab):
     ben, ada = track(filmed, "door", 1), track(filmed, "door", 0)
     page = tab(f"{server.address}#/person/{ben.linked}")

@@ -76,12 +76,14 @@ export class Picker {
 
   #draw() {
     const [width, height] = this.#size;
-    const src = url(`pictures/${this.#picture}`, { version: this.#version });
+    const picture = this.#picture, src = url(`pictures/${picture}`, { version: this.#version });
     const onload = (/** @type {{target: HTMLImageElement}} */ { target }) => {
+      if (picture !== this.#picture) return; // it came after the video had taken its place
       [this.#size, this.#video] = [[target.naturalWidth, target.naturalHeight], null];
       this.#draw();
     };
-    const onerror = () => get(`pictures/${this.#picture}`).catch((error) => {
+    const onerror = () => get(`pictures/${picture}`).catch((error) => {
+      if (picture !== this.#picture) return;
       [this.#status, this.#video] = [messageOf(error), null];
       this.#draw();
     });
