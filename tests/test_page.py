@@ -214,6 +214,18 @@ def test_forgetting_shows_exactly_what_will_go(filmed, server, tab):
     expect(page.get_by_role("alert")).to_contain_text("no longer in the gallery")
 
 
+def test_any_answer_takes_down_the_notice_that_there_was_none(filmed, server, tab):
+    page = tab(server.address)
+    expect(title(page)).to_contain_text("people")
+    server.close()
+    expect(page.get_by_role("alert")).to_contain_text("does not answer")
+    page.evaluate("Object.defineProperty(document, 'hidden', { value: true })")  # no more checks
+    server.start()
+    page.goto(f"{server.address}#/person/nobody")
+    expect(title(page)).to_have_text("Not in the gallery")
+    expect(page.get_by_role("alert")).to_have_count(1)
+
+
 def test_another_tabs_changes_show_and_what_is_typed_stays(filmed, server, tab):
     ada, ben = track(filmed, "door", 0), track(filmed, "door", 1)
     everyone, matches = tab(server.address), tab(f"{server.address}#/search?entry={ben.id}")

@@ -29,6 +29,14 @@ let latest = 0;
 let isOffline = false;
 let expiryShownAt = 0;
 
+/** The gallery as it is now. An answer takes down the notice that there was none. @returns {Promise<Summary>} */
+async function askServer() {
+  const gallery = (page.gallery = await get("gallery"));
+  if (isOffline) tell("");
+  isOffline = false;
+  return gallery;
+}
+
 /** @param {boolean} [isUnasked] whether someone else's change is the cause */
 async function refresh(isUnasked = false) {
   const turn = ++latest, route = currentRoute();
@@ -39,8 +47,7 @@ async function refresh(isUnasked = false) {
   /** @type {typeof shown} */
   let next;
   try {
-    /** @type {Summary} */
-    const gallery = (page.gallery = await get("gallery"));
+    const gallery = await askServer();
     if (!view) throw new Error("There is no such page.");
     next = { route, view, data: await view.load(route, gallery), gallery };
   } catch (error) {
@@ -93,10 +100,7 @@ function isStale(now) {
 async function check() {
   if (shown && !document.hidden && main.ariaBusy !== "true") {
     try {
-      const gallery = (page.gallery = await get("gallery"));
-      const wasOffline = isOffline;
-      if (wasOffline) tell("");
-      isOffline = false;
+      const wasOffline = isOffline, gallery = await askServer();
       if (main.ariaBusy !== "true" && (wasOffline || isStale(gallery))) await refresh(true);
       else render(find("header"), header(shown.route, gallery));
     } catch (error) {
