@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
+from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -21,6 +22,7 @@ from resight.training.recipe import Recipe
 
 STEPS_THAT_REPAY_COMPILING = 10_000
 COMPILED_ON = "cuda"
+COMPILER_OPTIONS: dict[str, Any] = {}
 
 Terms = Callable[..., dict[str, Tensor]]
 
@@ -71,24 +73,26 @@ class Replayed:
     def __init__(self, function: Callable[..., Tensor]) -> None:
         self.function, self.runs = function, 0
         self.stream, self.graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+        self.inputs: list[Tensor] = []
 
     def __call__(self, *inputs: Tensor) -> Tensor:
+        # Every run sees the same memory. Other strides would have it compiled anew while recording.
+        self.inputs = self.inputs or [tensor.new_empty(tensor.shape) for tensor in inputs]
+        for own, tensor in zip(self.inputs, inputs):
+            own.copy_(tensor)
         self.runs += 1
         if self.runs <= self.PLAIN_RUNS:
             self.stream.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(self.stream):
-                output = self.function(*inputs)
+                output = self.function(*self.inputs)
             torch.cuda.current_stream().wait_stream(self.stream)
             return output
         if self.runs == self.PLAIN_RUNS + 1:
-            self.inputs = [tensor.clone() for tensor in inputs]
             # Threads that fetch pictures go on allocating while this one records.
             with torch.cuda.graph(
                 self.graph, stream=self.stream, capture_error_mode="thread_local"
             ):
                 self.output = self.function(*self.inputs)
-        for recorded, tensor in zip(self.inputs, inputs):
-            recorded.copy_(tensor)
         self.graph.replay()
         return self.output.clone()
 
@@ -128,7 +132,11 @@ class Step:
         if fast and compilable and steps >= STEPS_THAT_REPAY_COMPILING:
             # The compiler keeps eight variants of a function, and a table has more rows than that.
             torch._dynamo.reset_code(Step.terms.__code__)  # type: ignore[attr-defined]
-            self.compiled = torch.compile(self.terms, dynamic=False)
+            if on_gpu and recipe.model.attention.block == "sr" and find_spec("triton"):
+                from resight.training.sr_kernels import fuse_composites
+
+                fuse_composites(objective)
+            self.compiled = torch.compile(self.terms, dynamic=False, options=COMPILER_OPTIONS)
         self.run: Callable[..., Tensor] = self._run
         if on_gpu:
             own_code = recipe.block or recipe.extra_losses  # which may wait for the device

@@ -1,16 +1,20 @@
 """The training pictures as bytes: on the device, in memory, or read as they are needed."""
 
 from collections.abc import Iterator, Sequence
+from itertools import count
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from resight.base.progress import progress
-from resight.base.threads import thread_map
+from resight.base.threads import batched, thread_map
 from resight.base.types import Array
 from resight.data.pictures import decode_files, resized
 from resight.training.recipe import MEMORY
+
+COPIED = 64
+"""Pictures to a copy. Each copy waits for the device."""
 
 
 class PictureStore:
@@ -33,10 +37,10 @@ class PictureStore:
             self.pixels = torch.empty((len(paths), *size, 3), dtype=torch.uint8, device=home)
         with progress("Decoding", len(paths)) as advance:
             decoded = decode_files(paths, None if self.pixels is None else size, self.skipped)
-            for number, picture in enumerate(decoded):
+            for first, some in zip(count(step=COPIED), batched(decoded, COPIED)):
                 if self.pixels is not None:
-                    self.pixels[number] = torch.tensor(picture)
-                advance(1)
+                    self.pixels[first : first + len(some)] = torch.from_numpy(np.stack(some))
+                advance(len(some))
         self.paths = [path for path in paths if path not in self.skipped]
 
     def batches(self, numbers: Array) -> Iterator[Tensor]:

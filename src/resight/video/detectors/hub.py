@@ -25,7 +25,7 @@ class Transformers(Detector):
                 name, trust_remote_code=False
             )
             self.network = transformers.AutoModelForObjectDetection.from_pretrained(
-                name, use_safetensors=True, trust_remote_code=False
+                name, use_safetensors=True, trust_remote_code=False, dtype="float32"
             ).to(self.device)
         except Exception as error:  # the hub's client lets its transport's errors through
             raise ResightError(
