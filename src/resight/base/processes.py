@@ -7,11 +7,9 @@ import uuid
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from resight.base.errors import ResightError
-
-T = TypeVar("T")
 
 
 def count() -> int:
@@ -68,7 +66,7 @@ def _fresh_prefix(store: Any) -> str:
     return own
 
 
-def gather(value: T) -> list[T]:
+def gather[T](value: T) -> list[T]:
     """Every process's value, in rank order."""
     if count() == 1:
         return [value]
@@ -79,7 +77,7 @@ def gather(value: T) -> list[T]:
     return values
 
 
-def on_lead(work: Callable[[], T]) -> T:
+def on_lead[T](work: Callable[[], T]) -> T:
     """Do the work once, and give every process its result or its refusal."""
     result: Any = None
     if is_lead():
@@ -93,6 +91,6 @@ def on_lead(work: Callable[[], T]) -> T:
     return result  # type: ignore[no-any-return]
 
 
-def share(items: Sequence[T]) -> Sequence[T]:
+def share[T](items: Sequence[T]) -> Sequence[T]:
     """This process's part of the items. The parts, in rank order, are the whole."""
     return items[len(items) * rank() // count() : len(items) * (rank() + 1) // count()]

@@ -4,12 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
-from typing import TypeVar, cast
-
-T = TypeVar("T")
-R = TypeVar("R")
-
+from typing import cast
 
 _most_cores: int | None = None
 
@@ -28,13 +23,7 @@ def cores() -> int:
     return max(1, (usable or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
 
 
-def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    iterator = iter(items)
-    while batch := list(islice(iterator, size)):
-        yield batch
-
-
-def thread_map(work: Callable[[T], R], items: Iterable[T], threads: int = 0) -> Iterator[R]:
+def thread_map[T, R](work: Callable[[T], R], items: Iterable[T], threads: int = 0) -> Iterator[R]:
     """Like `map`, working a few items ahead of the consumer."""
     threads = threads or min(cores(), 16)
     pool = ThreadPoolExecutor(threads)
@@ -50,7 +39,7 @@ def thread_map(work: Callable[[T], R], items: Iterable[T], threads: int = 0) -> 
         pool.shutdown(cancel_futures=True)
 
 
-def read_ahead(items: Iterable[T], depth: int = 4) -> Generator[T, None, None]:
+def read_ahead[T](items: Iterable[T], depth: int = 4) -> Generator[T, None, None]:
     """The same items, made on another thread while the consumer works."""
     iterator, end = iter(items), object()
     pool = ThreadPoolExecutor(1)

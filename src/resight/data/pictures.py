@@ -6,13 +6,14 @@ import warnings
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from io import BytesIO
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from resight.base.errors import ResightError, first_line, require
-from resight.base.threads import batched, thread_map
+from resight.base.threads import thread_map
 from resight.base.types import Array, StrPath
 
 Picture = StrPath | bytes | Image.Image | Array

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import batched
 
 import numpy as np
 
 from resight.base.progress import note, progress
-from resight.base.threads import batched
 from resight.base.types import Array
 from resight.gallery.catalogue import LISTED, listed
 from resight.gallery.sources import Source, entries_of
@@ -90,7 +90,7 @@ def move(store: Store, embedder: Embedder) -> int:
         if vectors.rows:
             vectors.write(np.array([vectors.rows - 1]), np.zeros((1, vectors.dimensions)))
         with progress("Correcting" if same_network else "Embedding", len(numbers)) as advance:
-            for chunk in batched(numbers, 1024):
+            for chunk in map(list, batched(numbers, 1024)):
                 if same_network:
                     corrections = old.correction, embedder.model.correction
                     found = _corrected_anew(db, *corrections, stored, chunk)

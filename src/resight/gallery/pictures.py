@@ -4,13 +4,14 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import batched
 from pathlib import Path
 
 from resight.base import processes
 from resight.base.errors import option
 from resight.base.files import file_digest
 from resight.base.progress import note, progress
-from resight.base.threads import batched, thread_map
+from resight.base.threads import thread_map
 from resight.base.types import Array
 from resight.data.pictures import UnreadablePicture, encode, open_picture
 from resight.gallery import identity, sources
@@ -109,7 +110,7 @@ def _work(
         job.is_frame = is_whole_frame(*image.size)
         return job
 
-    def read_some(some: list[_Picture]) -> list[_Picture | None]:
+    def read_some(some: Sequence[_Picture]) -> list[_Picture | None]:
         with store.reading() as db:
             return [read(job, db) for job in some]
 

@@ -91,4 +91,5 @@ def _overlapping(clocks: Array, first: Array, last: Array) -> Array:
     counts = np.searchsorted(begins, ends, "right") - np.arange(len(order)) - 1
     earlier = np.repeat(np.arange(len(order)), counts)
     later = earlier + 1 + np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-    return order[np.column_stack([earlier, later])]
+    pairs: Array = order[np.column_stack([earlier, later])]
+    return pairs

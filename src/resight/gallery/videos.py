@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import batched
 
 import av
 from filelock import FileLock
@@ -13,7 +14,7 @@ from filelock import FileLock
 from resight.base import processes
 from resight.base.errors import first_line
 from resight.base.progress import note, progress
-from resight.base.threads import batched, cores, thread_map
+from resight.base.threads import cores, thread_map
 from resight.data.samples import digest
 from resight.gallery import clips, planning, sources
 from resight.gallery.catalogue import LISTED, listed

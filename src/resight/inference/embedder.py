@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice, repeat
+from itertools import batched, chain, islice, repeat
 from typing import Literal
 
 import numpy as np
@@ -12,7 +12,7 @@ from PIL import Image
 from resight.base import processes
 from resight.base.errors import require
 from resight.base.progress import note, progress
-from resight.base.threads import batched, cores, thread_map
+from resight.base.threads import cores, thread_map
 from resight.base.types import Array, StrPath
 from resight.data.pictures import Picture, UnreadablePicture, clip_box, open_picture
 from resight.data.samples import Sample, camera_name
@@ -177,7 +177,7 @@ class Embedder:
         many = len(first) == 4 * size * cores()
         alone = many and "torch" not in self.runtime
 
-        def work(batch: list[tuple[Picture, Camera]]) -> tuple[Array, dict[str, str]]:
+        def work(batch: Sequence[tuple[Picture, Camera]]) -> tuple[Array, dict[str, str]]:
             pixels, cameras, bad = [], [], {}
             for picture, camera in batch:
                 try:

@@ -5,12 +5,11 @@ activation ranges are stored with the model, so each camera's weights are quanti
 """
 
 from collections.abc import Iterable
-from itertools import takewhile
+from itertools import batched, takewhile
 
 import numpy as np
 from onnx import NodeProto, helper
 
-from resight.base.threads import batched
 from resight.base.types import Array
 from resight.data.pictures import normalised
 from resight.inference.graph import Graph, attribute

@@ -64,7 +64,7 @@ def _merge(found: Neighbours, rows: slice, row: Array, index: Array, similarity:
     order = np.argsort(row.astype(np.uint16), kind="stable")
     row, counts = row[order], np.bincount(row, minlength=rows.stop - rows.start)
     column = np.arange(len(row)) - (np.cumsum(counts) - counts)[row] + found.nearest.shape[1]
-    padding = ((0, 0), (0, counts.max()))
+    padding = ((0, 0), (0, int(counts.max())))
     indices = np.pad(found.nearest[rows], padding)
     similarities = np.pad(found.similarity[rows], padding, constant_values=-2)
     indices[row, column], similarities[row, column] = index[order], similarity[order]

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -20,7 +20,6 @@ FORMAT = 2
 FILE_NAME = "model.safetensors"
 
 Header = dict[str, Any]
-T = TypeVar("T")
 
 
 def write_model(model: Model, path: StrPath) -> Path:
@@ -111,5 +110,5 @@ def _under(prefix: str, tensors: Weights) -> Weights:
     return {prefix + name: array for name, array in tensors.items()}
 
 
-def within(prefix: str, tensors: dict[str, T]) -> dict[str, T]:
+def within[T](prefix: str, tensors: dict[str, T]) -> dict[str, T]:
     return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}

@@ -3,11 +3,9 @@
 import dataclasses
 import typing
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from resight.base.errors import require
-
-T = TypeVar("T")
 
 
 def check_choices(settings: Any) -> None:
@@ -155,7 +153,7 @@ class ModelSpec:
         require(":" not in self.backbone, f"{self.backbone!r} is not the name of a timm model.")
 
 
-def from_json(kind: type[T], values: dict[str, Any]) -> T:
+def from_json[T](kind: type[T], values: dict[str, Any]) -> T:
     """Rebuild nested settings from `dataclasses.asdict`. Absent fields take their defaults."""
     types = typing.get_type_hints(kind)
 
@@ -167,7 +165,7 @@ def from_json(kind: type[T], values: dict[str, Any]) -> T:
     return kind(**{name: convert(name, value) for name, value in values.items()})
 
 
-def changed(settings: T, changes: dict[str, Any]) -> T:
+def changed[T](settings: T, changes: dict[str, Any]) -> T:
     """A copy with some fields replaced. Nested ones are dotted: `{"model.parts.count": 4}`."""
     own: dict[str, Any] = {}
     nested: dict[str, dict[str, Any]] = {}

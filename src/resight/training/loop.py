@@ -64,7 +64,7 @@ def fit(
             rng = np.random.default_rng([recipe.seed, number])
             shape = steps_per_pass, batch, draws_for(recipe.augment)
             drawn = *plan(rng), rng.random(shape, np.float32)
-            # Unlike an index, `take` keeps each step's row in one piece, whatever the pass's length.
+            # Unlike an index, `take` gives a step's row the same strides in every pass.
             numbers, *rest = (array[skip : skip + steps - done].take(mine, 1) for array in drawn)
             labels, draws = (torch.as_tensor(array, device=store.device) for array in rest)
             started, stop = time.monotonic(), done + len(numbers)

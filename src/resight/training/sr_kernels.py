@@ -174,7 +174,7 @@ class _Fused(nn.Sequential):
 
     def forward(self, vectors: Tensor) -> Tensor:
         if not (torch.compiler.is_compiling() and self.training and len(vectors) <= MOST_ROWS):
-            return cast(Tensor, super().forward(vectors))
+            return cast(Tensor, super().forward(vectors))  # type: ignore[no-untyped-call]
         linear, norm = self[0], self[-1]
         if torch.is_autocast_enabled(vectors.device.type):
             vectors = vectors.to(torch.get_autocast_dtype(vectors.device.type))

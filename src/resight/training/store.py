@@ -1,14 +1,14 @@
 """The training pictures as bytes: on the device, in memory, or read as they are needed."""
 
 from collections.abc import Iterator, Sequence
-from itertools import count
+from itertools import batched, count
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from resight.base.progress import progress
-from resight.base.threads import batched, thread_map
+from resight.base.threads import thread_map
 from resight.base.types import Array
 from resight.data.pictures import decode_files, resized
 from resight.training.recipe import MEMORY

@@ -159,4 +159,4 @@ def is_glitch(track: Track, others: Sequence[Trail]) -> bool:
                 boxes.covered(theirs, trail.boxes), boxes.covered(trail.boxes, theirs)
             )
             hidden |= during & (shares > 0.55)
-    return length < GLITCH or hidden.mean() > 0.6
+    return length < GLITCH or bool(hidden.mean() > 0.6)

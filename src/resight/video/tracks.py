@@ -106,7 +106,9 @@ class Track:
 def thinned(looks: Sequence[Look], most: int) -> list[Look]:
     """The best of each of `most` equal shares."""
     shares = np.array_split(np.arange(len(looks)), min(most, len(looks)))
-    return [max((looks[n] for n in share), key=lambda look: look.quality) for share in shares]
+    return [
+        max((looks[n] for n in share.tolist()), key=lambda look: look.quality) for share in shares
+    ]
 
 
 def appearance(looks: Sequence[Look]) -> Array:

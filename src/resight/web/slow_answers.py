@@ -6,9 +6,6 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
 
 QUICK = 0.1
 """Seconds of work that are simply done again."""
@@ -18,7 +15,7 @@ MOST = 16
 
 
 @dataclass(frozen=True)
-class Answer(Generic[T]):
+class Answer[T]:
     value: T
     generation: int
     """The gallery's, when the work began."""
@@ -30,7 +27,7 @@ class Answer(Generic[T]):
         return self.seconds > QUICK
 
 
-class Kept(Generic[T]):
+class Kept[T]:
     def __init__(self) -> None:
         self._answers: dict[Hashable, Answer[T]] = {}
         self._working: dict[Hashable, Future[Answer[T]]] = {}

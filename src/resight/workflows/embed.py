@@ -5,6 +5,7 @@ import tempfile
 import zipfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import batched
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,7 +15,6 @@ from numpy.lib import format as npy
 from resight.base import files, processes
 from resight.base.errors import require
 from resight.base.progress import note_skipped, progress
-from resight.base.threads import batched
 from resight.base.types import StrPath
 from resight.data.own import Folders, list_files
 from resight.data.pictures import Picture

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from itertools import batched
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from resight.base.errors import ResightError, require
 from resight.base.progress import note_skipped, progress
-from resight.base.threads import batched
 from resight.base.types import Array
 from resight.data.checks import scoring_obstacle
 from resight.data.protocols import single_shots

@@ -81,27 +81,31 @@ def reproduce(
     changes = {"epochs": epochs, "weights": weights}
     changes = {key: value for key, value in changes.items() if value is not None}
 
-    def line_of(dataset: Dataset, row: Row, run_now: bool) -> dict[str, Any]:
-        recipe = resized_recipe(row.recipe, size).changed(changes)
-        if row.multi_query and not dataset.extra_queries:
-            return _line(layout, row, recipe, dataset, []) | {
-                "status": "not run: no gt_bbox folder"
-            }
+    def recipe_of(row: Row) -> Recipe:
+        return resized_recipe(row.recipe, size).changed(changes)
+
+    def results_of(dataset: Dataset, row: Row, run_now: bool) -> list[dict[str, Any]]:
         job = _Job(row, dataset, folder, table.startswith("bcd"), size, device)
-        results = [job.result(replace(recipe, seed=seed), run_now) for seed in dict.fromkeys(seeds)]
-        return _line(layout, row, recipe, dataset, [each for each in results if each])
+        recipes = (replace(recipe_of(row), seed=seed) for seed in dict.fromkeys(seeds))
+        return [result for recipe in recipes if (result := job.result(recipe, run_now))]
+
+    def line_of(dataset: Dataset, row: Row) -> dict[str, Any]:
+        if not _has_queries(dataset, row):
+            line = _line(layout, row, recipe_of(row), dataset, [])
+            return line | {"status": "not run: no gt_bbox folder"}
+        return _line(layout, row, recipe_of(row), dataset, results_of(dataset, row, run_now=False))
 
     cells = list(product(datasets, layout.rows))
     for dataset, row in cells:
-        if row.name.lower() in wanted:
-            line_of(dataset, row, run_now=True)
+        if row.name.lower() in wanted and _has_queries(dataset, row):
+            results_of(dataset, row, run_now=True)
     # All are read last, since another process may have been running the others.
-    lines = [line_of(dataset, row, run_now=False) for dataset, row in cells]
+    lines = [line_of(dataset, row) for dataset, row in cells]
     if table.startswith("bcd"):
         costs = ("gmacs", "paper_gmacs", "ms_a_picture")
         lines = [{key: value for key, value in line.items() if key not in costs} for line in lines]
     mirrored = ", mirrored" if table.startswith("bcd") else ""
-    length = resized_recipe(layout.rows[0].recipe, size).changed(changes).epochs
+    length = recipe_of(layout.rows[0]).epochs
     method = f"Size: {size}. Epochs: {length:g}. Last epoch{mirrored}, no re-ranking."
     method += "".join(
         f"\n{each.layout}: {len(each.train):,} training pictures and {len(each.query):,} queries."
@@ -114,6 +118,10 @@ def reproduce(
             folder / f"{table}.csv", to_csv([*lines[0]], ([*line.values()] for line in lines))
         )
     return Reproduction(lines, markdown)
+
+
+def _has_queries(dataset: Dataset, row: Row) -> bool:
+    return not row.multi_query or bool(dataset.extra_queries)
 
 
 @dataclass(frozen=True)
