@@ -160,7 +160,7 @@ def test_the_hubs_detr_stands_in_and_agrees_with_transformers(tmp_path, python):
     assert len(expected) >= 2
     assert boxes.overlap(expected[:, None], found).max(axis=1).min() > 0.85
 
-    network.save_pretrained(tmp_path / "own")
+    network.half().save_pretrained(tmp_path / "own")  # as fine-tuned ones often are
     DetrImageProcessor(size={"height": 384, "width": 672}).save_pretrained(tmp_path / "own")
     from_folder = np.array(resight.detect_people(picture, tmp_path / "own"))
     assert boxes.overlap(expected[:, None], from_folder).max(axis=1).min() > 0.85
