@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -22,7 +21,6 @@ from resight.training.recipe import Recipe
 
 STEPS_THAT_REPAY_COMPILING = 10_000
 COMPILED_ON = "cuda"
-COMPILER_OPTIONS: dict[str, Any] = {}
 
 Terms = Callable[..., dict[str, Tensor]]
 
@@ -132,11 +130,7 @@ class Step:
         if fast and compilable and steps >= STEPS_THAT_REPAY_COMPILING:
             # The compiler keeps eight variants of a function, and a table has more rows than that.
             torch._dynamo.reset_code(Step.terms.__code__)  # type: ignore[attr-defined]
-            if on_gpu and recipe.model.attention.block == "sr" and find_spec("triton"):
-                from resight.training.sr_kernels import fuse_composites
-
-                fuse_composites(objective)
-            self.compiled = torch.compile(self.terms, dynamic=False, options=COMPILER_OPTIONS)
+            self.compiled = torch.compile(self.terms, dynamic=False)
         self.run: Callable[..., Tensor] = self._run
         if on_gpu:
             own_code = recipe.block or recipe.extra_losses  # which may wait for the device
