@@ -35,7 +35,8 @@ def test_every_route_is_guarded(filmed):
     headers = http.get(f"/api/entries/{id}/video").headers
     assert headers["cache-control"] == "no-store"
     assert headers["cross-origin-resource-policy"] == "same-origin"
-    assert http.get("/%2e%2e/app.py").status_code == 404
+    for path in ("/%2e%2e/app.py", "/docs", "/redoc"):
+        assert http.get(path).status_code == 404
     for path in ("search", "pictures"):
         assert http.post(f"/api/{path}", content=bytes(32_000_001)).status_code == 413
     with pytest.raises(ResightError, match="needs a token"):
@@ -90,6 +91,7 @@ def test_the_command_serves_until_it_is_interrupted(filmed):
             assert (
                 httpx.get(f"{address}api/people", trust_env=False, timeout=60).json()["total"] == 5
             )
-        finally:
             server.send_signal(signal.SIGINT)
-        assert "Traceback" not in server.stderr.read()
+            assert "Traceback" not in server.communicate(timeout=60)[1]
+        finally:
+            server.kill()  # or a failure above would wait for it for ever

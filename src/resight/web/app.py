@@ -46,8 +46,7 @@ def create_app(
         title="resight",
         version=__version__,
         openapi_url="/api/openapi.json",
-        docs_url=None,
-        redoc_url=None,
+        docs=None,
         lifespan=lifespan,
     )
     app.state.served = served
